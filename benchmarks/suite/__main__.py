@@ -24,7 +24,7 @@ def main():
         "--methods", nargs="+", default=methods, help=f"also {', '.join(ABLATIONS)}"
     )
     parser.add_argument("--seeds", type=int, default=2)
-    parser.add_argument("--first-seed", type=int, default=1440)
+    parser.add_argument("--first-seed", type=int, default=2160)
     parser.add_argument("--saving", action="store_true", help="also measure target rows saved")
     parser.add_argument("--cache", type=Path, help="keep scores here, to resume or extend a run")
     parser.add_argument("--jobs", type=int, default=-1)

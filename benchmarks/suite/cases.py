@@ -258,15 +258,27 @@ SIMULATED = (
     ),
     _trade(
         "orchard",
-        held_out.Orchard,
+        trades.Orchard,
         off={"drying": 0.6, "flow": 1.4},
         far=({"water_price": 3}, {"drying": 2, "flow": 0.6}),
     ),
     _trade(
         "brand",
-        held_out.Brand,
+        trades.Brand,
         off={"reach": 1.6, "rate": 0.6},
         far=({"margin": 0.3}, {"reach": 0.4, "rate": 2}),
+    ),
+    _trade(
+        "reservoir",
+        held_out.Reservoir,
+        off={"rain": 1.5, "wear": 0.6},
+        far=({"rain": 0.3}, {"head": 0.2, "wear": 3}),
+    ),
+    _trade(
+        "lender",
+        held_out.Lender,
+        off={"demand": 1.4, "loss": 0.6},
+        far=({"loss": 3}, {"demand": 0.4, "interest": 2.5}),
     ),
 )
 

@@ -5,31 +5,33 @@ import numpy as np
 from benchmarks.suite.trades import Trade, wander
 
 
-class Orchard(Trade):
-    """Water an orchard by 0 to 3 units a day. Trees grow best in moist soil, and rain is free."""
+class Reservoir(Trade):
+    """Release 0 to 3 units of water through a turbine. A fuller lake gives more power a unit."""
 
-    bounds = {"moisture": (0.1, 0.9), "heat": (0.5, 1.5), "clouds": (0, 1)}
-    settings = {"drying": 0.15, "flow": 0.07, "water_price": 0.12}
-    choices, irrelevant, discount, length = 4, 2, 0.9, 20
+    bounds = {"level": (2, 18), "inflow": (0.3, 2.5), "price": (0.4, 1.6)}
+    settings = {"rain": 1.0, "head": 0.04, "wear": 0.1}
+    choices, irrelevant, discount, length = 4, 1, 0.95, 30
 
-    def move(self, moisture, heat, clouds, action, rng):
-        rain = (rng.random(len(action)) < 0.4 * clouds) * rng.exponential(0.12, len(action))
-        moisture = (moisture * (1 - self.drying * heat) + self.flow * action + rain).clip(0, 1)
-        growth = np.exp(-np.square((moisture - 0.55) / 0.25)) + rng.normal(0, 0.15, len(action))
-        weather = wander(heat, 1, 0.7, 0.2, rng), wander(clouds, 0.5, 0.5, 0.25, rng).clip(0, 1)
-        return [moisture, *weather], growth - self.water_price * heat * action, False
+    def move(self, level, inflow, price, action, rng):
+        released = np.minimum(action, level)
+        power = released * (0.4 + self.head * level) * rng.lognormal(0, 0.1, len(action))
+        arrived = self.rain * inflow * rng.gamma(5, 0.2, len(action))
+        weather = wander(inflow, 1.3, 0.8, 0.35, rng).clip(0), wander(price, 1, 0.5, 0.35, rng)
+        level = np.minimum(level - released + arrived, 20)
+        return [level, *weather], price * power - self.wear * released**2, False
 
 
-class Brand(Trade):
-    """Advertise at one of five levels. Goodwill fades, and an audience tires of repetition."""
+class Lender(Trade):
+    """Lend at one of four standards. Loose ones fill the book, with loans that later go bad."""
 
-    bounds = {"goodwill": (0, 6), "fatigue": (0, 1), "season": (0.5, 1.5)}
-    settings = {"reach": 0.8, "margin": 1.6, "rate": 0.45}
-    choices, irrelevant, discount, length = 5, 1, 0.95, 26
+    bounds = {"good": (1, 10), "shaky": (0, 4), "slump": (0, 1)}
+    settings = {"demand": 1.0, "interest": 0.25, "loss": 1.6}
+    choices, irrelevant, discount, length = 4, 2, 0.9, 24
 
-    def move(self, goodwill, fatigue, season, action, rng):
-        noticed = self.reach * action * (1 - fatigue) * rng.lognormal(0, 0.3, len(action))
-        sales = season * np.sqrt(goodwill) * rng.lognormal(0, 0.2, len(action))
-        fatigue = (0.7 * fatigue + 0.07 * action).clip(0, 1)
-        columns = [0.8 * goodwill + noticed, fatigue, wander(season, 1, 0.85, 0.2, rng).clip(0.2)]
-        return columns, self.margin * sales - self.rate * action, False
+    def move(self, good, shaky, slump, action, rng):
+        asked = self.demand * rng.lognormal(0, 0.2, len(action))
+        failed = shaky * rng.beta(1 + 5 * slump, 9)
+        profit = self.interest * (good + shaky) - self.loss * failed
+        good = 0.8 * good + asked * np.sqrt(action)
+        shaky = 0.8 * (shaky - failed) + 0.15 * asked * action**2
+        return [good, shaky, wander(slump, 0.45, 0.9, 0.15, rng).clip(0, 1)], profit, False
