@@ -3,6 +3,7 @@ import pytest
 
 import headstart as hs
 from headstart.approximators.base import Inputs
+from headstart.approximators.trend_forest import TrendForestRegression
 from headstart.learners.replay.influence import find_controlled
 from headstart.learners.replay.outcomes import OutcomeModel, Scatter
 from headstart.learners.replay.what_if import replay
@@ -67,3 +68,30 @@ def test_replay_sees_a_small_gap_through_loud_weather():
             mistakes.append(np.mean(model.predict(states) == 0))
     assert np.mean(wrong[True]) < 0.1
     assert np.mean(wrong[False]) > 0.25
+
+
+def test_a_trend_stays_tame_where_near_collinear_columns_part():
+    # The last column copies the first, but for a trace that happens to follow the noise.
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 600))
+    features = np.column_stack([x, x + 1e-3 * (noise + 3 * rng.normal(size=600))])
+    regression = TrendForestRegression(features, np.zeros(600, int), 1, np.ones(600))
+    model = regression.fit(x + noise, rng)
+    assert np.abs(model(np.array([[0.0, 1.0], [1.0, 0.0]]), np.zeros(2, int))).max() < 2
+
+
+def test_replay_does_not_run_down_a_stock_that_the_log_never_saw_empty():
+    # Sales are 4√goodwill, which looks flat in the log, where goodwill stays near 8. Steadily
+    # spending 0, 1, 2 or 3 earns 0, 7.5, 9.9 or 11.3 a step.
+    spent = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        action, goodwill = rng.integers(4, size=100), [8.0]
+        for amount in action:
+            goodwill.append(0.8 * goodwill[-1] + amount + rng.normal(0, 0.3))
+        states = np.column_stack([goodwill, rng.normal(size=101)])
+        reward = 4 * np.sqrt(states[:-1, 0]) - 1.4 * action + rng.normal(0, 3, 100)
+        log = hs.Transitions(states[:-1], action, reward, states[1:], np.zeros(100))
+        lowest = np.column_stack([np.full(50, min(goodwill)), rng.normal(size=50)])
+        spent.append(hs.FQI(0.9, random_state=seed).fit(log).predict(lowest).mean())
+    assert min(spent) > 1

@@ -18,6 +18,8 @@ SKETCH_TREES, N_TREES = 4, 12
 FEW_ROWS, BLOCK = 500, 2_048
 MOST_TERMS = 120
 """Products of columns, and slopes for each action, are left out of a trend past this size."""
+NEARLY_EXACT = 0.01
+"""The most variance that a trend may leave unexplained, and yet go without a real penalty."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,9 @@ class TrendForestRegression:
             trees.grow(rest, SKETCH_TREES, 4)
             trees.leaf_size = trees.best_leaf_size(rest)
         held_out = self._blend(trees, targets, trend, unseen_trend)[1]
-        errors = self.weight * np.square(targets - held_out)
+        # So few trees jitter. Where that outweighs their use, the trend alone is a fairer measure.
+        rivals = targets - held_out, self._centred(targets - unseen_trend)
+        errors = min((self.weight * np.square(misses) for misses in rivals), key=np.sum)
         return Sketch(targets, slopes, trend, unseen_trend, trees, errors)
 
     def finish(self, sketch: Sketch) -> TrendForest:
@@ -158,10 +162,13 @@ class TrendForestRegression:
 
     def _fit_trend(self, targets: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the best slopes, their fit, and that fit as it would be without each row."""
-        candidates = []
+        candidates, variation = [], self.weight @ np.square(self._centred(targets))
         for terms, path in [*self._paths, *self._sparse_paths(targets)]:
             slopes, intercepts, errors = path.solve(targets)
             losses = self.weight @ np.square(errors)
+            if losses[0] > NEARLY_EXACT * variation:
+                # Unchecked, near-collinear terms fit the noise, and explode where no row went.
+                losses[0] = np.inf
             best = losses.argmin()
             candidates.append(
                 (losses[best], terms, slopes[:, best], intercepts[best], errors[:, best])
@@ -178,6 +185,9 @@ class TrendForestRegression:
         strongest = np.argsort(-np.abs(self._paths[0][1].solve(targets)[0][:, 1]), kind="stable")
         subsets = [strongest[:count] for count in (1, 3)]
         return [(terms, RidgePath(self._design[:, terms], self.weight)) for terms in subsets]
+
+    def _centred(self, values: Floats) -> Floats:
+        return values - self.weight @ values / self.weight.sum()
 
     @cached_property
     def _design(self) -> Floats:

@@ -61,11 +61,15 @@ class Solver:
             return solution
         if support and support.is_narrow:
             # Leaves wider than the behaviour's own would compare actions taken in unlike states.
-            draft.fitter.leaf_size = min(draft.fitter.leaf_size, support.leaf_size)
+            draft.fitter.largest_leaf_size = support.leaf_size
         caution = self._caution(support, draft)
-        if is_default and self.n_iterations is None:
+        if not is_default:
+            return self._finish(self._bind(self.approximator), caution)
+        if self.n_iterations is None:
             return self._finish(draft.fitter, caution, drafted=draft.outcome)
-        return self._finish(self._bind(self.approximator), caution)
+        afresh = ExtraTrees().bind(inputs, self.rng, self.n_threads)
+        afresh.largest_leaf_size = draft.fitter.largest_leaf_size
+        return self._finish(afresh, caution)
 
     def _solve_table(self) -> Solution:
         table, caution = ExtraTrees(n_trees=8, leaf_size=1), None

@@ -47,7 +47,8 @@ class ForestFitter:
         self.settings, self.inputs = settings, inputs
         self.n_adaptations = len(DRAFT_TREES) + 1
         self.steady = not settings.regrow
-        self.leaf_size = settings.leaf_size or 4.0
+        self.largest_leaf_size = np.inf
+        self._leaf_size = settings.leaf_size or 4.0
         self.regression = ForestRegression(
             inputs.features,
             rng,
@@ -58,12 +59,17 @@ class ForestFitter:
         )
         self._drafts = iter(DRAFT_TREES)
 
+    @property
+    def leaf_size(self) -> float:
+        """The leaf size that was given or chosen, but no more than `largest_leaf_size`."""
+        return min(self._leaf_size, self.largest_leaf_size)
+
     def adapt(self, targets: Floats, *, last: bool) -> None:
         """Grow the next draft, or the final forest."""
         n_trees = self.settings.n_trees if last else next(self._drafts)
         if self.settings.leaf_size is None and n_trees == DRAFT_TREES[-1] and not last:
             self.regression.grow(targets, n_trees, 1)
-            self.leaf_size = self.regression.best_leaf_size(targets)
+            self._leaf_size = self.regression.best_leaf_size(targets)
             n_trees = DRAFT_TREES[1]
         if self.steady:
             self._grow(targets, min(n_trees, self.settings.n_trees))

@@ -11,20 +11,17 @@ from typing import Self
 
 import numpy as np
 
-from headstart.approximators.base import Inputs
 from headstart.approximators.forest import ForestRegression
 from headstart.arrays import Bools, Floats, Ints
 from headstart.evaluation.off_policy.fitted import FittedValues
 from headstart.evaluation.off_policy.log import Log, Visits
 from headstart.evaluation.off_policy.score import Score
-from headstart.learners.replay.influence import find_controlled
+from headstart.learners.replay.influence import find_controlled, find_jolted
 from headstart.learners.replay.outcomes import OutcomeModel
 from headstart.learners.replay.trial import may_pay
 
-FEWEST_EPISODES, RUNS, N_DRAWS = 5, 240, 4
+FEWEST_EPISODES, RUNS = 5, 240
 MOST_ROWS, MOST_STEPS = 20_000, 400
-JOLT = 6.0
-"""Standard errors by which an action must move a column."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Weather:
         if not suits or len(log) > MOST_ROWS or len(log.episodes.first) < FEWEST_EPISODES:
             return None
         controlled = find_controlled(inputs[~rows.terminal], log.rng)
-        controlled |= _jolted(inputs[~rows.terminal], controlled, log.rng)
+        controlled |= find_jolted(inputs[~rows.terminal], controlled, log.rng)
         source = np.array(log.encoder.source)
         is_plain = np.isnan(log.encoder.match) & (np.bincount(source)[source] == 1)
         if controlled.all() or not is_plain[controlled].all() or _ends_by_choice(log, controlled):
@@ -95,31 +92,20 @@ class Weather:
 
     def _errors(self, fitted: FittedValues) -> Floats:
         """Return how much better each row turned out than the model, without it, expected."""
-        log, guess, inputs = self.log, self.model.held_out, self.log.inputs
-        quantiles = np.tile((np.arange(N_DRAWS) + 0.5) / N_DRAWS, (*guess.controlled.shape, 1))
-        expected = np.zeros(len(log))
-        for luck in np.moveaxis(log.rng.permuted(quantiles, axis=2), 2, 0):
-            arrived = self.model.arrive(inputs.next_features, guess.controlled, inputs.action, luck)
-            action = fitted.rule(self._as_states(arrived, log.next_state), None)
-            expected += fitted.value(arrived, action) / N_DRAWS
+        log, guess = self.log, self.model.held_out
+        expected: Floats = np.mean(
+            [
+                fitted.value(arrived, fitted.rule(self._as_states(arrived, log.next_state), None))
+                for arrived in self.model.held_out_arrivals(log.inputs, log.rng)
+            ],
+            axis=0,
+        )
         return log.rows.reward - guess.reward + log.carry * (fitted.next_value - expected)
 
     def _as_states(self, features: Floats, logged: Floats) -> Floats:
         controlled, states = self.model.controlled, logged.copy()
         states[:, np.array(self.log.encoder.source)[controlled]] = features[:, controlled]
         return states
-
-
-def _jolted(inputs: Inputs, controlled: Bools, rng: np.random.Generator) -> Bools:
-    """Return the columns that some action clearly moves, even one too rare for a model to learn."""
-    changes, jolted = (inputs.next_features - inputs.features).T, np.zeros_like(controlled)
-    for column in np.flatnonzero(~controlled & (np.ptp(changes, axis=1) > 0)):
-        regression = ForestRegression(inputs.features[:, ~controlled], rng)
-        regression.grow(changes[column], 4, 32)
-        errors = changes[column] - regression.held_out(changes[column])
-        totals, counts = np.bincount(inputs.action, errors), np.bincount(inputs.action)
-        jolted[column] = (np.abs(totals) > JOLT * errors.std() * np.sqrt(counts)).any()
-    return jolted
 
 
 def _ends_by_choice(log: Log, controlled: Bools) -> bool:

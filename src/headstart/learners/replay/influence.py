@@ -3,11 +3,14 @@
 import numpy as np
 
 from headstart.approximators.base import Inputs
+from headstart.approximators.forest import ForestRegression
 from headstart.approximators.trend_forest import TrendForestRegression
 from headstart.arrays import Bools, Floats
 
 INDIRECT_GAIN = 0.05
 """A controlled column also carries traces of the past, so it must remove this share of error."""
+JOLT = 6.0
+"""Standard errors by which an action must move a column."""
 
 
 def find_controlled(inputs: Inputs, rng: np.random.Generator, proof: float | None = None) -> Bools:
@@ -45,3 +48,15 @@ def find_controlled(inputs: Inputs, rng: np.random.Generator, proof: float | Non
         controlled[found], needed = True, INDIRECT_GAIN
         least = {column: error for column, error in least.items() if not controlled[column]}
     return controlled
+
+
+def find_jolted(inputs: Inputs, controlled: Bools, rng: np.random.Generator) -> Bools:
+    """Return the columns that some action clearly moves, even one too rare for a model to learn."""
+    changes, jolted = (inputs.next_features - inputs.features).T, np.zeros_like(controlled)
+    for column in np.flatnonzero(~controlled & (np.ptp(changes, axis=1) > 0)):
+        regression = ForestRegression(inputs.features[:, ~controlled], rng)
+        regression.grow(changes[column], 4, 32)
+        errors = changes[column] - regression.held_out(changes[column])
+        totals, counts = np.bincount(inputs.action, errors), np.bincount(inputs.action)
+        jolted[column] = (np.abs(totals) > JOLT * errors.std() * np.sqrt(counts)).any()
+    return jolted

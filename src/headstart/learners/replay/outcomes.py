@@ -1,5 +1,6 @@
 """Models of what follows a decision."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,6 +12,7 @@ from headstart.arrays import Bools, Floats, Ints
 
 DONORS = 64
 """The logged rows, alike in action and prediction, whose errors make one noise distribution."""
+N_DRAWS = 4
 
 
 class Scatter:
@@ -63,6 +65,7 @@ class OutcomeModel:
     Attributes:
         reward_ranges: The least and greatest logged reward: before an ending, then with one.
         held_out: The predictions for the training rows, each made without that row.
+        reward_error: The deviation of their rewards' errors, on the rows that go on.
     """
 
     controlled: Bools
@@ -72,6 +75,7 @@ class OutcomeModel:
     reward_ranges: Floats
     ending: TrendForest
     held_out: Prediction
+    reward_error: float
 
     @classmethod
     def fit(
@@ -107,7 +111,8 @@ class OutcomeModel:
         kinds = reward[~terminal], reward[terminal] if terminal.any() else reward
         limits = np.array([(rewards.min(), rewards.max()) for rewards in kinds])
         checks = _consistent(held_out, gain.held_out, ending.held_out, limits)
-        return cls(controlled, changes, scatters, gain, limits, ending, checks)
+        error = float((reward - checks.reward.clip(*limits[0]))[~terminal].std())
+        return cls(controlled, changes, scatters, gain, limits, ending, checks, error)
 
     def predict(self, features: Floats, action: Ints) -> Prediction:
         """Return the expected outcomes of taking the actions in the states."""
@@ -125,6 +130,13 @@ class OutcomeModel:
                 mean + scatter.errors(mean, action, luck[:, position])
             )
         return arrived
+
+    def held_out_arrivals(self, first_rows: Inputs, rng: np.random.Generator) -> Iterator[Floats]:
+        """Yield `N_DRAWS` evenly spread draws of where the first rows lead, each held out."""
+        expected = self.held_out.controlled[: len(first_rows.action)]
+        quantiles = np.tile((np.arange(N_DRAWS) + 0.5) / N_DRAWS, (*expected.shape, 1))
+        for luck in np.moveaxis(rng.permuted(quantiles, axis=2), 2, 0):
+            yield self.arrive(first_rows.next_features, expected, first_rows.action, luck)
 
 
 def _consistent(controlled: Floats, reward: Floats, ending: Floats, ranges: Floats) -> Prediction:

@@ -15,7 +15,7 @@ from headstart.learners.survey import Draft
 MOST_FEATURES, MOST_ACTIONS, FEWEST_ROWS, MOST_ROWS = 24, 12, 30, 200_000
 """Outside these limits replay costs more time than it repays."""
 MOST_MODEL_ROWS, CHECKED_ROWS, FEWEST_STATES = 20_000, 2_000, 2_000
-GLANCE, N_DRAWS = 400, 4
+GLANCE = 400
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,6 @@ def _expected_targets(
 ) -> Floats:
     """Return the targets that the model expects of its first rows, had it not seen them."""
     count, guess = len(first_rows.action), model.held_out
-    quantiles = np.tile((np.arange(N_DRAWS) + 0.5) / N_DRAWS, (count, model.controlled.sum(), 1))
-    future = np.zeros(count)
-    for luck in np.moveaxis(rng.permuted(quantiles, axis=2), 2, 0):
-        expected = guess.controlled[:count]
-        arrived = model.arrive(first_rows.next_features, expected, first_rows.action, luck)
-        future += values(arrived).max(axis=1) / N_DRAWS
+    arrivals = model.held_out_arrivals(first_rows, rng)
+    future: Floats = np.mean([values(arrived).max(axis=1) for arrived in arrivals], axis=0)
     return guess.reward[:count] + gamma * guess.continues[:count] * future

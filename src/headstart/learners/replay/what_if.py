@@ -11,6 +11,10 @@ from headstart.learners.replay.outcomes import OutcomeModel
 MOST_DECISIONS = 200_000
 BLUR = 0.1
 """How far borrowed values of a controlled column are moved, in standard deviations."""
+NEARBY = 0.25
+"""How close a logged value of a controlled column must be to vouch for another, likewise."""
+FRINGE_COST = 16.0
+"""A state with n logged rows nearby loses this many of the reward's errors, divided by n + 2."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +70,26 @@ def replay(
     reward, continues = (
         part.reshape(len(rows), -1) for part in (outcome.reward, outcome.continues)
     )
+    reward -= model.reward_error * _fringe_costs(features[:, controlled], n_distinct)[:, None]
     reward[:, -1] = 0
     return Replayed(features, reward, continues, arrived, controlled, n_distinct)
+
+
+def _fringe_costs(controlled: Floats, n_logged: int) -> Floats:
+    """Return what each state loses for having few logged ones, which come first, near it.
+
+    A planner drifts to wherever its model is too hopeful, and that is mostly at the edge of the
+    log: a stock that runs out looks harmless if it never did.
+    """
+    fewest = np.full(len(controlled), n_logged)
+    for values in controlled.T:
+        logged = np.sort(values[:n_logged])
+        reach = NEARBY * logged.std()
+        near = np.searchsorted(logged, values + reach, "right")
+        fewest = np.minimum(fewest, near - np.searchsorted(logged, values - reach))
+    costs = FRINGE_COST / (fewest + 2)
+    # Centred, or ending the episode would pay.
+    return np.asarray(costs - costs[:n_logged].mean())
 
 
 def _resample(weight: Floats, count: int, rng: np.random.Generator) -> Ints:
