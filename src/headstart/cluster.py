@@ -12,6 +12,7 @@ from joblib.parallel import get_active_backend
 from threadpoolctl import threadpool_limits
 
 from headstart.errors import HeadstartError
+from headstart.extras import import_extra
 from headstart.progress import track
 
 Data = TypeVar("Data")
@@ -31,14 +32,11 @@ def scheduler(address: str, timeout: float = 10) -> Iterator[None]:
             cluster that you trust.
         timeout: The seconds to wait for the scheduler, and then for a first worker.
     """
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise HeadstartError('A cluster needs Dask: pip install "headstart[dask]"') from error
+    distributed = import_extra("distributed", "dask")
     if not isinstance(address, str) or not address.strip():
         raise HeadstartError('Give the scheduler\'s address, such as "tcp://127.0.0.1:8786".')
     try:
-        client = Client(address, timeout=timeout, set_as_default=False)
+        client = distributed.Client(address, timeout=timeout, set_as_default=False)
     except (OSError, ValueError) as error:
         raise HeadstartError(
             f"Cannot reach a Dask scheduler at {address}: {error}. Start one with `dask scheduler`."

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import headstart as hs
+from headstart.data.content import LARGE
 
 CLEAN = """home,time,load,mode,battery,saving,done
 é,2025-01-13 10:00:00,1234.5,eco,-1,0.25,false
@@ -177,3 +178,40 @@ def test_optional_columns():
 def test_a_file_that_unpacks_too_far_is_refused():
     with pytest.raises(hs.HeadstartError, match="when unpacked"):
         read(gzip.compress(bytes(2**24)) * 100)
+
+
+@pytest.mark.parametrize("style", ["plain", "gaps", "european", "marked", "gzip", "parquet"])
+def test_a_large_file_is_read_in_place_as_its_bytes_would_be(style, tmp_path):
+    rng, count = np.random.default_rng(0), 40_000
+    frame = pl.DataFrame(
+        {"s": rng.normal(size=count), "a": rng.choice(["on", "off"], count), "r": rng.random(count)}
+    )
+    if style == "gaps":
+        frame = frame.with_columns(s=pl.when(pl.col("s") < 3).then("s"))
+    settings = {
+        "gaps": {"null_value": "NA"},
+        "european": {"separator": ";", "decimal_comma": True},
+        "marked": {"include_bom": True, "line_terminator": "\r\n"},
+    }.get(style, {})
+    data = written(lambda file: frame.write_csv(file, **settings))
+    if style == "gzip":
+        data = gzip.compress(data, 0)
+    if style == "parquet":
+        data = written(frame.with_columns(x=rng.random(count), y=rng.random(count)).write_parquet)
+    assert len(data) > LARGE
+    (path := tmp_path / "log").write_bytes(data)
+    rows = hs.read(path, state="s", action="a", reward="r")
+    np.testing.assert_array_equal(rows.state[:, 0], frame["s"][:-1].to_numpy())
+    assert rows.reward.tolist() == frame["r"][:-1].to_list()
+    assert rows.action.tolist() == frame["a"][:-1].to_list()
+
+
+def test_a_thousands_point_far_below_decimal_commas_is_no_decimal_point():
+    rows = small("s;a;r\n" + 2000 * "1,5;0;7\n" + "1.234;1;2.000\n1;0;0\n")
+    assert (rows.state[-1, 0], rows.reward[-1]) == (1234, 2000)
+
+
+def test_codes_keep_their_zeros_in_a_categorical_next_state():
+    rows = small("s,n,a,r\n007,008,0,1\n008,007,1,1\n", next_state="n", categorical="s")
+    assert rows.columns[0].categories == ("007", "008")
+    assert rows.next_state[:, 0].tolist() == [1, 0]

@@ -17,6 +17,7 @@ from scipy.linalg import lapack
 from headstart.approximators.base import Inputs
 from headstart.approximators.linear import add_ridge
 from headstart.arrays import Bools, Floats, Ints
+from headstart.data.labels import groups
 
 
 @dataclass(frozen=True)
@@ -139,11 +140,6 @@ def tasks_of(inputs: Inputs) -> Ints:
     return np.zeros(len(inputs.action), dtype=np.int64) if inputs.task is None else inputs.task
 
 
-def groups(code: Ints) -> list[Ints]:
-    """Return the positions that hold 0, those that hold 1, and so on."""
-    return np.split(np.argsort(code, kind="stable"), np.cumsum(np.bincount(code))[:-1])
-
-
 def task_means(values: Floats, task: Ints, weight: Floats) -> Floats:
     """Return each task's weighted mean, or 0 where it has no weight."""
     return np.bincount(task, weight * values) / np.maximum(np.bincount(task, weight), 1e-300)
@@ -151,7 +147,10 @@ def task_means(values: Floats, task: Ints, weight: Floats) -> Floats:
 
 def invert(matrix: Floats) -> Floats:
     """Return the inverse of a positive definite matrix."""
-    if not len(matrix):
-        return matrix
-    lower = lapack.dpotri(lapack.dpotrf(matrix, lower=True)[0], lower=True)[0]
+    return invert_from(lapack.dpotrf(matrix, lower=True)[0]) if len(matrix) else matrix
+
+
+def invert_from(root: Floats) -> Floats:
+    """Return the inverse of the matrix whose lower Cholesky factor is `root`."""
+    lower = lapack.dpotri(root, lower=True)[0]
     return np.asarray(lower + np.tril(lower, -1).T)

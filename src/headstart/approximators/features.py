@@ -71,6 +71,11 @@ class TileCoding:
         """Return the number of features."""
         return int(self.n_tilings) * int((int(self.n_tiles) + 1) ** n_columns)
 
+    def shifts(self, n_columns: int) -> Floats:
+        """Return each tiling's shift along each column, in tiles, as `active_tiles` applies it."""
+        steps = np.outer(np.arange(self.n_tilings), 2 * np.arange(n_columns) + 1)
+        return steps % self.n_tilings / self.n_tilings
+
     def over(self, states: Floats) -> Self:
         """Return the map with its range settled."""
         _check_counts(self, states, n_tilings=self.n_tilings, n_tiles=self.n_tiles)

@@ -17,7 +17,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from headstart.approximators.base import Inputs
-from headstart.approximators.design import tasks_of
+from headstart.approximators.design import invert_from, tasks_of
 from headstart.approximators.features import gaussian, per_column
 from headstart.approximators.gaussian_kernel import GaussianKernel
 from headstart.arrays import Floats, Ints
@@ -134,10 +134,9 @@ def negative_log_likelihood(parameters: Floats, parts: list[Neighbourhood]) -> t
         signal *= (1 - (1 - c) * part.other_action) * (1 - (1 - p) * part.other_task)
         root = lapack.dpotrf(signal + np.diag(noise / part.weight + 1e-9), lower=True)[0]
         log_determinant += 2 * np.log(np.diag(root)).sum()
-        lower = lapack.dpotri(root, lower=True)[0]
-        inverse = lower + np.tril(lower, -1).T
+        inverse = invert_from(root)
         alpha = inverse @ part.targets
-        fit += alpha @ part.targets
+        fit += float(alpha @ part.targets)
         solved.append((signal, inverse, alpha))
     n_rows = sum(len(part.targets) for part in parts)
     gradient = np.zeros(len(parameters))

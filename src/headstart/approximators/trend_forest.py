@@ -12,39 +12,13 @@ import numpy as np
 
 from headstart.approximators.forest import Forest, ForestRegression
 from headstart.approximators.ridge import RidgePath
+from headstart.approximators.trend_terms import Terms
 from headstart.arrays import Floats, Ints
 
 SKETCH_TREES, N_TREES = 4, 12
 FEW_ROWS, BLOCK = 500, 2_048
-MOST_TERMS = 120
-"""Products of columns, and slopes for each action, are left out of a trend past this size."""
 NEARLY_EXACT = 0.01
 """The most variance that a trend may leave unexplained, and yet go without a real penalty."""
-
-
-@dataclass(frozen=True)
-class Terms:
-    """The terms of a trend. `sizes` says where each of its ever richer designs ends."""
-
-    centre: Floats
-    scale: Floats
-    low: Floats
-    high: Floats
-    n_actions: int
-    sizes: tuple[int, ...]
-
-    def __call__(self, features: Floats, action: Ints, size: int) -> Floats:
-        """Return the first `size` terms. Well beyond the training range, a trend stays level."""
-        x = np.empty((len(action), len(self.centre) + 1), order="F")
-        x[:, :-1] = (features.clip(self.low, self.high) - self.centre) / self.scale
-        x[:, -1] = 1.7 * ((2 * action + 1) / self.n_actions - 1)  # Of unit variance, like the rest.
-        taken = (np.arange(self.n_actions)[:, None] == action).T
-        blocks = [x, 2 * taken]
-        if size > self.sizes[0]:
-            blocks += [0.5 * x[:, first, None] * x[:, first:] for first in range(x.shape[1])]
-        if size > sum(block.shape[1] for block in blocks):
-            blocks.append((taken[:, :, None] * x[:, None, :-1]).reshape(len(x), -1))
-        return np.concatenate(blocks, axis=1)
 
 
 @dataclass(frozen=True)
@@ -95,20 +69,7 @@ class TrendForestRegression:
     def __init__(self, features: Floats, action: Ints, n_actions: int, weight: Floats) -> None:
         self.features, self.action, self.n_actions = features, action, n_actions
         self.weight = weight * (weight.sum() / np.square(weight).sum())
-        width = features.shape[1]
-        sizes = np.cumsum(
-            [width + 1 + n_actions, (width + 1) * (width + 2) // 2, width * n_actions]
-        )
-        richer = [int(size) for size in sizes[1:] if size <= min(MOST_TERMS, len(action))]
-        spread = features.std(axis=0)
-        self.terms = Terms(
-            features.mean(axis=0),
-            np.where(spread > 0, spread, 1),
-            features.min(axis=0) - np.ptp(features, axis=0) / 2,
-            features.max(axis=0) + np.ptp(features, axis=0) / 2,
-            n_actions,
-            (int(sizes[0]), *richer),
-        )
+        self.terms = Terms.of(features, n_actions)
 
     def fit(self, targets: Floats, rng: np.random.Generator, n_threads: int = 1) -> TrendForest:
         """Return the regression of one outcome."""
@@ -187,7 +148,7 @@ class TrendForestRegression:
         return [(terms, RidgePath(self._design[:, terms], self.weight)) for terms in subsets]
 
     def _centred(self, values: Floats) -> Floats:
-        return values - self.weight @ values / self.weight.sum()
+        return values - float(self.weight @ values / self.weight.sum())
 
     @cached_property
     def _design(self) -> Floats:

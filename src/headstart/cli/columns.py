@@ -111,10 +111,10 @@ def read_mappings(path: Path | None) -> dict[str, dict[str, Any]]:
 def _read_toml(path: Path) -> dict[str, Any]:
     import tomllib
 
-    from headstart.data.delimited import as_utf8
+    from headstart.data.content import as_utf8
 
     try:
-        return tomllib.loads(as_utf8(path.read_bytes(), str(path)).decode())
+        return tomllib.loads(as_utf8(path.read_bytes(), str(path))[:].decode())
     except OSError as error:
         raise HeadstartError(f"Cannot read {path}: {error.strerror}.") from error
     except tomllib.TOMLDecodeError as error:

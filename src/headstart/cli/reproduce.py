@@ -2,11 +2,12 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from headstart.cli.columns import Scheduler
+from headstart.cli.output import say, say_table
 
 MOST_ROWS_SHOWN = 40
 
@@ -29,28 +30,12 @@ def reproduce(
     from headstart.progress import show_progress
 
     if name is None:
-        _show(["experiment", "shows"], list(runner.list_experiments().items()))
+        say_table(["experiment", "shows"], list(runner.list_experiments().items()))
         return
     with nullcontext() if scheduler is None else cluster.scheduler(scheduler), show_progress():
         written = runner.reproduce(name, out, runs=runs, seed=seed, n_jobs=jobs)
     headline = next(item for item in written.values() if isinstance(item, pl.DataFrame))
     if len(headline) <= MOST_ROWS_SHOWN:
-        _show(headline.columns, headline.rows())
+        say_table(headline.columns, headline.rows())
     for path in written:
-        typer.echo(f"Wrote {path}")
-
-
-def _show(header: list[str], rows: list[Any]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(*header, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(_cell(value) for value in row))
-    Console(markup=False, highlight=False).print(table)
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    return "" if value is None else str(value)
+        say(f"Wrote {path}")

@@ -6,7 +6,7 @@ import numpy as np
 
 from headstart.arrays import Bools, Floats
 from headstart.data.cells import Labelled, flags, join_labels, labels, numbers
-from headstart.data.columns import as_text, fold
+from headstart.data.labels import as_text, fold
 from headstart.data.layout import Bins, Layout, split_mask
 from headstart.data.limits import MOST_ACTIONS, check_limit
 from headstart.data.table import Table

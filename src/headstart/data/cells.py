@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from headstart.arrays import Bools, Floats, Ints, Labels
-from headstart.data.columns import Column, as_text, fold
+from headstart.data.columns import Column
+from headstart.data.labels import as_text, fold, index_labels
 from headstart.data.table import Table
-from headstart.data.transitions import index_labels
 
 MISSING = frozenset({"na", "n/a", "nan", "null", "#n/a", "<na>", "nat", "\\n"})
 """Spellings of an unknown value."""
@@ -108,10 +108,11 @@ def labels(table: Table, name: str, missing: frozenset[str] = MISSING) -> Labell
     ordered = sorted(spelling)  # type: ignore[type-var]
     position = {value: at for at, value in enumerate(ordered)}
     spellings = [spelling[value] for value in ordered]
+    renumbered = [position.get(value, -1) for value in values]
     return Labelled(
         np.array(spellings if ordered and isinstance(ordered[0], str) else ordered),
         spellings,
-        np.array([*(position.get(value, -1) for value in values), -1])[index],
+        index if renumbered == [*range(len(values))] else np.array([*renumbered, -1])[index],
     )
 
 

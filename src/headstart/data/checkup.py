@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from headstart.arrays import Floats
-from headstart.data.columns import Column, as_text
+from headstart.data.columns import Column
+from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions
 
 RANGES = 10

@@ -4,7 +4,6 @@ A state is held as one double per column. A category is held as its position in 
 `categories`, a boolean as 0 or 1, and an unknown value as NaN.
 """
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from headstart.arrays import Floats
+from headstart.arrays import Bools, Floats
+from headstart.data.labels import as_text, fold, is_missing
 from headstart.errors import HeadstartError, suggest
 
 
@@ -117,21 +117,9 @@ def recode(states: Floats, old: Columns, new: Columns) -> Floats:
     return recoded
 
 
-def as_text(label: Any) -> str:
-    """Return the spelling by which labels are matched, so that 1, 1.0 and "1" are one label."""
-    if isinstance(label, float | np.floating) and label.is_integer():
-        return str(int(label))
-    return str(label)
-
-
-def fold(text: str) -> str:
-    """Return the spelling under which names match, whatever their case and spacing."""
-    return " ".join(unicodedata.normalize("NFKC", text).replace("\0", "").casefold().split())
-
-
-def is_missing(value: Any) -> bool:
-    """Return whether a cell holds None, NaN or pandas' NA."""
-    return value is None or (value != value) is not False
+def same_states(these: Floats, those: Floats) -> Bools:
+    """Return which pairs of states are equal, counting unknown values as equal too."""
+    return np.asarray(((these == those) | (np.isnan(these) & np.isnan(those))).all(axis=1))
 
 
 def _is_named(states: Any) -> bool:

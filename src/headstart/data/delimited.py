@@ -1,6 +1,5 @@
 """Delimited text as people save it. The user's column names identify the header."""
 
-import codecs
 import csv
 import io
 import re
@@ -11,6 +10,7 @@ from itertools import islice
 
 import polars as pl
 
+from headstart.data.content import Content, as_stream, as_utf8, count_byte
 from headstart.data.limits import MOST_COLUMNS, MOST_ROWS, check_limit
 from headstart.data.table import Table, Wanted
 from headstart.errors import HeadstartError
@@ -35,26 +35,13 @@ class _Top:
     sample: list[list[str]]
 
 
-def as_utf8(data: bytes, name: str) -> bytes:
-    """Return UTF-8, UTF-16 or Windows-1252 text as UTF-8, without a byte-order mark."""
-    if data.isascii() and b"\0" not in data[:4]:
-        return data
-    from charset_normalizer import from_bytes
-
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"] if b"\0" in data[:8] else ["utf_8"]
-    for allowed in (encodings, ["utf_16", "cp1252"]):
-        if (text := from_bytes(data, cp_isolation=allowed, threshold=10).best()) is not None:
-            return str(text).encode().removeprefix(codecs.BOM_UTF8)
-    raise HeadstartError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV.")
-
-
-def read_delimited(data: bytes, name: str, wanted: Wanted) -> Table:
+def read_delimited(data: Content, name: str, wanted: Wanted) -> Table:
     """Return the wanted columns of a file of comma-, semicolon-, tab- or bar-separated text."""
     data = as_utf8(data, name)
-    if b"\r" in data and re.search(rb"\r[^\n]", data[: 2**16]):
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if re.search(rb"\r[^\n]", data[: 2**16]):
+        data = data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if len(data) > 2 * MOST_ROWS:
-        check_limit(data.count(b"\n") - HEADER_ROWS, MOST_ROWS, "rows", name)
+        check_limit(count_byte(data, b"\n") - HEADER_ROWS, MOST_ROWS, "rows", name)
     top = _find_top(data, name, wanted)
     check_limit(len(top.header), MOST_COLUMNS, "columns", name)
     positions = wanted.locate(top.header, name)
@@ -94,15 +81,15 @@ def refuse_total(whole: pl.DataFrame, table: Table) -> None:
             raise HeadstartError(f"{place} is a row of totals. Delete it.")
 
 
-def _records(data: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _records(data: Content, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each record's cells, with the number of the line on which it ends."""
-    text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        yield reader.line_num, cells
+    with io.TextIOWrapper(as_stream(data), encoding="utf-8", newline="") as text:
+        reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+        for cells in reader:
+            yield reader.line_num, cells
 
 
-def _find_top(data: bytes, name: str, wanted: Wanted) -> _Top:
+def _find_top(data: Content, name: str, wanted: Wanted) -> _Top:
     candidates = []
     for separator in SEPARATORS:
         try:
@@ -136,31 +123,33 @@ def _guess_types(top: _Top, positions: dict[str, int], wanted: Wanted) -> dict[i
     return {} if wanted.others or (commas and top.separator != ",") else types
 
 
-def _split_regular(data: bytes, top: _Top, types: dict[int, pl.DataType]) -> pl.DataFrame | None:
+def _split_regular(data: Content, top: _Top, types: dict[int, pl.DataType]) -> pl.DataFrame | None:
     """Return every column, or None unless polars can vouch that each row is whole."""
     width, separator = len(top.header), top.separator.encode()
-    if b'"' in data and separator + b' "' in data:
+    if data.find(b'"') >= 0 and data.find(separator + b' "') >= 0:
         return None
     try:
-        frame = pl.read_csv(
-            data,
-            has_header=False,
-            separator=top.separator,
-            skip_lines=top.header_lines,
-            schema={f"column_{at}": types.get(at, pl.String()) for at in range(width)},
-        )
+        with as_stream(data) as stream:
+            frame = pl.read_csv(
+                stream,
+                has_header=False,
+                separator=top.separator,
+                skip_lines=top.header_lines,
+                schema={f"column_{at}": types.get(at, pl.String()) for at in range(width)},
+            )
     except pl.exceptions.PolarsError:
         return None
     if frame.to_series(-1).has_nulls():  # polars pads a short row, whose cells may have shifted.
-        above = sum(line.count(separator) for line in islice(io.BytesIO(data), top.header_lines))
-        if data.count(separator) - above != frame.height * (width - 1):
+        with as_stream(data) as stream:
+            above = sum(line.count(separator) for line in islice(stream, top.header_lines))
+        if count_byte(data, separator) - above != frame.height * (width - 1):
             padded = frame.filter(frame.to_series(-1).is_null())
             if sum(padded.count().row(0)):
                 return None
     return frame
 
 
-def _split_irregular(data: bytes, top: _Top, name: str) -> pl.DataFrame:
+def _split_irregular(data: Content, top: _Top, name: str) -> pl.DataFrame:
     """Split text with stray quotes or uneven rows, and name the first row that cannot be right."""
     width = len(top.header)
     named = max(at for at, cell in enumerate(top.header) if cell.strip()) + 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta
 from typing import Any, Self
 
-from headstart.data.columns import as_text, fold
+from headstart.data.labels import as_text, fold
 from headstart.data.limits import MOST_STATE_COLUMNS, check_limit
 from headstart.data.table import Wanted, matching
 from headstart.data.times import DATE_ORDERS
@@ -105,6 +105,8 @@ class Layout:
     def wanted(self) -> Wanted:
         """Return the columns to take from the table."""
         labels = (*self.action, *self.baseline, *self.task, *self.episode, *self.categorical)
+        pairs = zip(self.state, self.next_state, strict=False)
+        labels += tuple(after for before, after in pairs if before in self.categorical)
         names = [*self.state, *self.action, *self.next_state, *self.time, *self.episode]
         names += [name for part in _SINGLE for name in getattr(self, part)]
         names += [split_mask(entry)[1] for entry in self.allowed + self.next_allowed]

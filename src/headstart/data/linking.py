@@ -1,6 +1,7 @@
 """Linking a table's rows into transitions, and counting the rows that give none."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 from headstart.arrays import Bools, Floats, Ints
 from headstart.data.actions import match_masks, read_actions, read_masks
 from headstart.data.cells import Labelled, find_column, numbers, state_values
-from headstart.data.columns import Columns, as_text
+from headstart.data.columns import Columns
+from headstart.data.labels import as_text
 from headstart.data.layout import Layout
 from headstart.data.preparation import derive, derived_columns, record
 from headstart.data.runs import Runs, find_runs, number_runs
@@ -24,11 +26,12 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
     if not len(table):
         raise HeadstartError(f"{table.name} has a header but no rows.")
     layout = replace(layout, task=()) if task else layout
-    runs = find_runs(table, layout, task)
-    actions, baseline = read_actions(table, layout)
-    reward = numbers(table, (layout.reward + layout.cost)[0])
-    columns, state, next_state = _read_states(table, layout, runs)
-
+    with ThreadPoolExecutor(1) as aside:  # Actions are often text, which takes as long as the rest.
+        reading_actions = aside.submit(read_actions, table, layout)
+        runs = find_runs(table, layout, task)
+        reward = numbers(table, (layout.reward + layout.cost)[0])
+        columns, state, next_state = _read_states(table, layout, runs)
+        actions, baseline = reading_actions.result()
     acted = actions.index[runs.order] >= 0
     # A final state logged on a row of its own, with no action, ends the step that led to it.
     terminal = runs.terminal.copy()
@@ -41,8 +44,8 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
         reasons = {"no next state": np.asarray(unknown.all(axis=1))[runs.order] & ~terminal}
     reasons |= {"no action": ~acted, "no reward": np.isnan(reward)[runs.order]}
     kept, left_out = _leave_out(table, runs, reasons)
-    rows = runs.order[kept]
-    following = rows if next_state is not None else runs.order[kept + runs.continues[kept]]
+    rows = runs.rows_at(kept)
+    following = rows if next_state is not None else runs.rows_at(kept + runs.continues[kept])
 
     optional = _read_optional(table, layout, runs, rows, baseline)
     masks = match_masks(layout.allowed, actions)
@@ -54,14 +57,16 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
             next_masks = match_masks(layout.next_allowed, actions)
             allowed = read_masks(table, next_masks, actions.labels.tolist())
         optional["next_allowed"] = allowed[following]
-    transitions = Transitions(
-        state.take(rows, axis=0),
-        np.zeros(len(rows), np.bool_),
-        0.0 - reward[rows] if layout.cost else reward[rows],
-        (state if next_state is None else next_state).take(following, axis=0),
-        terminal[kept],
-        columns=columns,
-    ).replace(actions=actions.labels, action_index=actions.index[rows], **optional)
+    # Every cell has been checked, so the rows need not pass through the constructor's checks.
+    transitions = Transitions(state[:0], [], [], state[:0], [], columns=columns).replace(
+        state=state.take(rows, axis=0),
+        actions=actions.labels,
+        action_index=actions.index[rows],
+        reward=0.0 - reward[rows] if layout.cost else reward[rows],
+        next_state=(state if next_state is None else next_state).take(following, axis=0),
+        terminal=terminal[kept],
+        **optional,
+    )
     return transitions.replace(
         episode=_episodes(transitions, layout, runs, kept),
         preparation=record(layout, runs, actions, masks),
@@ -111,7 +116,7 @@ def _leave_out(
     left_out: dict[str, dict[str, int]] = {}
     totals = []
     for reason, applies in reasons.items():
-        rows = runs.order[keep & applies]
+        rows = runs.rows_at(np.flatnonzero(keep & applies))
         counts = [len(rows)] if runs.task is None else np.bincount(runs.task.index[rows])
         for task in np.flatnonzero(counts):
             left_out.setdefault(tasks[task], {})[reason] = int(counts[task])
@@ -130,7 +135,7 @@ def _read_optional(
 ) -> dict[str, Any]:
     used = np.zeros(len(table), np.bool_)
     used[rows] = True
-    optional: dict[str, Any] = {}
+    optional: dict[str, Any] = {"weight": np.ones(len(rows))}
     for name in layout.weight:
         values = numbers(table, name)
         table.refuse(used & ~(values >= 0), name, "{} is not a weight of 0 or more.")
@@ -161,15 +166,14 @@ def _episodes(transitions: Transitions, layout: Layout, runs: Runs, kept: Ints) 
     """Return the user's episode labels or, if flags and holes divide them, number the pieces."""
     continues = runs.continues[kept] & np.append(np.diff(kept) == 1, False)
     if layout.next_state and runs.episode is not None:
-        continues = np.append(
-            np.diff(runs.group[kept]) == 0, False
-        )  # Its rows may be in any order.
+        # An episode's rows may then be in any order.
+        continues = np.append(np.diff(runs.group[kept]) == 0, False)
     elif layout.next_state:
         continues &= np.append(np.diff(transitions.episode_index()) == 0, False)
     if runs.episode is None:
         return number_runs(continues)
     starts = np.flatnonzero(np.append(True, ~continues[:-1]))
-    firsts = runs.order[kept[starts]]
+    firsts = runs.rows_at(kept[starts])
     task = 0 if runs.task is None else runs.task.index[firsts]
     labels = task * len(runs.episode.labels) + runs.episode.index[firsts]
     if not np.diff(np.sort(labels)).all():

@@ -20,10 +20,11 @@ import numpy as np
 from headstart.arrays import Bools, Floats, Labels
 from headstart.data.actions import read_masks
 from headstart.data.cells import Labelled, find_column, state_values
-from headstart.data.columns import Column, Columns, as_text
+from headstart.data.columns import Column, Columns
+from headstart.data.labels import as_text
 from headstart.data.layout import Layout
+from headstart.data.opening import open_table
 from headstart.data.runs import Runs, find_runs
-from headstart.data.sources import open_table
 from headstart.data.table import Table, Wanted
 from headstart.data.times import DAY
 from headstart.errors import HeadstartError
@@ -114,6 +115,12 @@ def check_preparation(preparation: Any, columns: Columns) -> None:
     derived = derived_names(preparation)
     if derived and [column.name for column in columns[-len(derived) :]] != derived:
         raise ValueError("its preparation does not match its columns")
+
+
+def spell_actions(actions: Labels, preparation: Mapping[str, Any]) -> list[str]:
+    """Return the actions as the log wrote them."""
+    spelling = preparation.get("spelling", {})
+    return [spelling.get(text, text) for text in map(as_text, actions.tolist())]
 
 
 def derived_names(preparation: Mapping[str, Any]) -> list[str]:

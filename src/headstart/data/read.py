@@ -9,7 +9,8 @@ from typing import Any
 from headstart.data.formats import is_foreign, read_foreign
 from headstart.data.layout import FILE_NAME, Bins, Layout
 from headstart.data.linking import file_names, link_rows
-from headstart.data.sources import list_sources, open_table
+from headstart.data.opening import open_table
+from headstart.data.sources import list_sources
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 

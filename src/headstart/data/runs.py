@@ -17,7 +17,7 @@ class Runs:
     """A table's rows by task, episode and time. Arrays marked * are in that order.
 
     Attributes:
-        order: The table's rows, sorted.
+        order: The table's rows, sorted; a slice of them all where they already are.
         group: * Numbers the user's episodes, across tasks.
         terminal: * Whether the task ended at the row.
         hole: * Whether too long a time passed before the episode's next row.
@@ -28,12 +28,16 @@ class Runs:
     task: Labelled | None
     episode: Labelled | None
     times: Times | None
-    order: Ints
+    order: Ints | slice
     group: Ints
     terminal: Bools
     hole: Bools
     continues: Bools
     max_gap: float | None
+
+    def rows_at(self, places: Ints) -> Ints:
+        """Return the table's rows at some places in the order."""
+        return places if isinstance(self.order, slice) else self.order[places]
 
     def earlier(self, values: Floats, steps: int) -> Floats:
         """Return each row's value from some steps before, or NaN where its run is younger."""
@@ -41,7 +45,7 @@ class Runs:
         now = np.arange(min(steps, len(run)), len(run))
         now = now[run[now] == run[now - steps]]
         shifted = np.full(len(run), np.nan)
-        shifted[self.order[now]] = values[self.order[now - steps]]
+        shifted[self.rows_at(now)] = values[self.rows_at(now - steps)]
         return shifted
 
 
@@ -91,16 +95,16 @@ def _groups(table: Table, names: tuple[str, ...], what: str) -> Labelled | None:
     return join_labels(parts) if parts else None
 
 
-def _sort(group: Ints, time: Floats | None) -> Ints:
-    order = np.argsort(group, kind="stable")
+def _sort(group: Ints, time: Floats | None) -> Ints | slice:
+    order = np.argsort(group, kind="stable") if (group[1:] < group[:-1]).any() else slice(None)
     if time is not None and ((np.diff(time[order]) < 0) & (np.diff(group[order]) == 0)).any():
         return np.lexsort((time, group))
     return order
 
 
-def _refuse_repeats(table: Table, layout: Layout, order: Ints, repeated: Bools) -> None:
+def _refuse_repeats(table: Table, layout: Layout, order: Ints | slice, repeated: Bools) -> None:
     if repeated.any():
-        first, second = order[repeated.argmax() :][:2]
+        first, second = np.arange(len(table))[order][repeated.argmax() :][:2]
         unnamed = [f"`{part}`" for part in ("task", "episode") if not getattr(layout, part)]
         advice = f", name the {' or '.join(unnamed)} column that tells them apart" * bool(unnamed)
         raise HeadstartError(

@@ -7,8 +7,8 @@ import polars as pl
 
 from headstart.data.cells import find_column
 from headstart.data.checkup import IDENTIFIER
-from headstart.data.columns import fold
-from headstart.data.sources import open_table
+from headstart.data.labels import fold
+from headstart.data.opening import open_table
 from headstart.data.table import Wanted
 
 _USUAL_NAMES = {

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from headstart.arrays import Bools, Ints
-from headstart.data.columns import fold
+from headstart.data.labels import fold
 from headstart.errors import HeadstartError, suggest
 
 

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
+from headstart.data.cells import MISSING_NUMBER
+from headstart.data.labels import fold
 from headstart.data.table import Table, Wanted
 from headstart.errors import HeadstartError
 
@@ -23,7 +26,7 @@ _POINT_STYLE, _COMMA_STYLE = _pattern(".", ","), _pattern(",", ".")
 
 def tidy(table: Table, wanted: Wanted) -> Table:
     """Return the table with empty cells as nulls, no empty rows, and numbers in plain spelling."""
-    text = {}
+    text, plain, votes = {}, {}, set[bool]()
     for cells in table.frame:
         if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
             if wanted.names(cells.name):
@@ -35,11 +38,16 @@ def tidy(table: Table, wanted: Wanted) -> Table:
         elif cells.dtype == pl.String:
             if cells.name in wanted.labels and not cells.unique().str.contains(_UNTIDY).any():
                 continue
+            if not wanted.others and cells.name not in wanted.labels and (found := _plain(cells)):
+                plain[cells.name], marks = found
+                votes |= marks
+                continue
             stripped = cells.str.strip_chars(_BLANKS)
             empty = stripped == ""
             text[cells.name] = stripped.set(empty, None) if empty.any() else stripped
     table = replace(table, frame=table.frame.with_columns(text.values()))
-    table = _respell_numbers(table, list(text), wanted)
+    table = _respell_numbers(table, list(text), wanted, votes)
+    table = replace(table, frame=table.frame.with_columns(plain.values()))
     if (table.typed and wanted.every_row) or not all(cells.has_nulls() for cells in table.frame):
         return table
     if table.frame.width == 0:
@@ -50,7 +58,27 @@ def tidy(table: Table, wanted: Wanted) -> Table:
     return table.keep(filled.to_numpy())
 
 
-def _respell_numbers(table: Table, names: list[str], wanted: Wanted) -> Table:
+def _plain(cells: pl.Series) -> tuple[pl.Series, set[bool]] | None:
+    """Return text as numbers, and whether its decimal mark is a comma, if that is beyond doubt.
+
+    One cast settles most columns, for a small part of what matching every cell would cost.
+    """
+    head = cells.head(1000).drop_nulls()
+    comma, point = (head.str.contains(style) for style in (_COMMA_STYLE, _POINT_STYLE))
+    marks = {True} if (comma & ~point).any() else {False} if (point & ~comma).any() else set()
+    if not (comma | point).any() or (
+        marks != {False} and cells.str.contains(".", literal=True).any()
+    ):
+        return None
+    text = cells.str.replace(",", ".", literal=True) if marks == {True} else cells
+    values = text.cast(pl.Float64, strict=False)
+    unread = values.is_null() & cells.is_not_null()
+    if not all(fold(word) in MISSING_NUMBER for word in cells.filter(unread).unique()):
+        return None
+    return values.set(unread, np.nan), marks
+
+
+def _respell_numbers(table: Table, names: list[str], wanted: Wanted, votes: set[bool]) -> Table:
     """Settle each column's decimal mark by its own cells or, where both fit, by the others'."""
     lead: dict[str, int] = {}  # How many more cells fit the comma style than the point style.
     for cells in map(table.frame.get_column, names):
@@ -60,7 +88,9 @@ def _respell_numbers(table: Table, names: list[str], wanted: Wanted) -> Table:
             if (head.str.contains(_POINT_STYLE) | head.str.contains(_COMMA_STYLE)).any():
                 comma, point = (known.str.contains(s).sum() for s in (_COMMA_STYLE, _POINT_STYLE))
                 lead[cells.name] = int(comma) - int(point)
-    votes = {count > 0 for name, count in lead.items() if count and name not in wanted.labels}
+    votes = votes | {
+        count > 0 for name, count in lead.items() if count and name not in wanted.labels
+    }
     if lead and any((c % 1 > 0).any() for c in table.frame if c.dtype.is_float()):
         votes.add(False)
     votes = votes or {count > 0 for count in lead.values() if count}

@@ -13,12 +13,12 @@ from headstart.data.columns import (
     Column,
     Columns,
     as_states,
-    as_text,
     find_columns,
-    is_missing,
     merge_columns,
     recode,
+    same_states,
 )
+from headstart.data.labels import as_text, find_labels, groups, index_labels
 from headstart.errors import HeadstartError
 from headstart.files import PathLike
 
@@ -137,6 +137,11 @@ class Transitions:
         """The label of the action taken in each row."""
         return self.actions[self.action_index]
 
+    @property
+    def reached(self) -> Floats:
+        """The next states. A terminal row, whose next state means nothing, stays in its own."""
+        return np.where(self.terminal[:, None], self.state, self.next_state)
+
     def replace(self, **attributes: Any) -> Self:
         """Return a copy with some attributes replaced, unchecked; the arrays are shared."""
         changed = copy.copy(self)
@@ -148,9 +153,8 @@ class Transitions:
         if self.task is None:
             raise HeadstartError("These transitions have no tasks. Name the column with `task`.")
         labels, index = index_labels(self.task, "task")
-        groups = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
         tasks = {}
-        for rows in sorted((rows for rows in groups if len(rows)), key=lambda rows: rows[0]):
+        for rows in sorted((rows for rows in groups(index) if len(rows)), key=lambda rows: rows[0]):
             name = as_text(labels[index[rows[0]]])
             left_out = {name: self.left_out[name]} if name in self.left_out else {}
             tasks[name] = self[rows].replace(left_out=left_out)
@@ -168,8 +172,7 @@ class Transitions:
         if self.episode is not None:
             labels, episode = index_labels(self.episode, "episode")
             return np.unique(task * len(labels) + episode, return_inverse=True)[1]
-        ended, started = self.next_state[:-1], self.state[1:]
-        joined = ((ended == started) | (np.isnan(ended) & np.isnan(started))).all(axis=1)
+        joined = same_states(self.next_state[:-1], self.state[1:])
         breaks = ~joined | self.terminal[:-1] | (task[1:] != task[:-1])
         return np.concatenate([[0], np.cumsum(breaks)])[: len(self)]
 
@@ -257,37 +260,6 @@ def concatenate(parts: Iterable[Transitions]) -> Transitions:
         joined[name] = None if any(piece is None for piece in pieces) else np.concatenate(pieces)
     left_out = {task: reasons for part in aligned for task, reasons in part.left_out.items()}
     return aligned[0].replace(**joined, left_out=left_out)
-
-
-def find_labels(labels: ArrayLike, actions: Labels, unknown: int | None = None) -> Ints:
-    """Return each label's position in `actions`; a stranger is an error, or `unknown` if given."""
-    position = {as_text(label): index for index, label in enumerate(actions.tolist())}
-    distinct, index = index_labels(labels, "action")
-    found = [position.get(as_text(label), unknown) for label in distinct.tolist()]
-    if None in found:
-        raise HeadstartError(
-            f'The action "{distinct[found.index(None)]}" is not among {actions.tolist()}.'
-        )
-    return np.array(found, dtype=np.int64)[index]
-
-
-def index_labels(values: ArrayLike, name: str) -> tuple[Labels, Ints]:
-    """Return the distinct labels, sorted, and each entry's position among them."""
-    array = np.asarray(values)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1:
-        raise HeadstartError(f"`{name}` needs one label per transition, not shape {array.shape}.")
-    if array.dtype.kind in "Of":
-        missing = np.isnan(array) if array.dtype.kind == "f" else [is_missing(v) for v in array]
-        if np.any(missing):
-            raise HeadstartError(f"Row {np.argmax(missing) + 1:,} has no {name}.")
-    if array.dtype.kind == "O":
-        array = np.array(array.tolist())
-    # Tasks and episodes come in long runs, and sorting one entry of each run is enough.
-    starts = np.flatnonzero(np.append(len(array) > 0, array[1:] != array[:-1]))
-    labels, index = np.unique(array[starts], return_inverse=True)
-    return labels, np.repeat(index, np.diff(starts, append=len(array)))
 
 
 def _numbers(values: ArrayLike, name: str, least: float = -np.inf, most: float = np.inf) -> Floats:

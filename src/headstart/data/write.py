@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from headstart.arrays import Floats
-from headstart.data.columns import Column, as_text
+from headstart.data.columns import Column
+from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.files import PathLike, write_atomically

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from headstart.arrays import Floats, Ints
+from headstart.checks import check_shares
 from headstart.envs.simulator import Outcome, Simulator
 from headstart.errors import HeadstartError
 from headstart.mdp.finite import FiniteMDP
@@ -44,8 +45,7 @@ class ChainWalk(Simulator):
         self.rewarded = tuple(usual_states if rewarded is None else rewarded)
         if n_states < 2 or not all(1 <= state <= n_states for state in self.rewarded):
             raise HeadstartError("A chain needs two states or more, and its rewards on them.")
-        if not 0 <= success <= 1:
-            raise HeadstartError(f"`success` is {success}, but must be from 0 to 1.")
+        check_shares(success=success)
         super().__init__(
             {"position": (1, n_states)},
             2,

@@ -11,8 +11,10 @@ from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
 from numpy.typing import ArrayLike
 
 from headstart.arrays import Bools, Floats, Ints, Labels, Seed
+from headstart.checks import check_counts, check_shares
 from headstart.data.columns import Column
-from headstart.data.transitions import Transitions, concatenate, find_labels
+from headstart.data.labels import find_labels
+from headstart.data.transitions import Transitions, concatenate
 from headstart.envs.simulator import Simulator
 from headstart.errors import HeadstartError
 
@@ -66,7 +68,7 @@ def collect(
         horizon: The decisions after which an episode is cut off.
         seed: Seeds both the environment and the random actions.
     """
-    _check_count(n_rows, "n_rows")
+    check_counts(1, n_rows=n_rows)
     player = _Player(env, policy, epsilon, horizon, seed)
     if player.simulator is None:
         return player.log(list(islice(player.in_turn(n_rows), n_rows)))
@@ -90,7 +92,7 @@ def play(
     seed: Seed = None,
 ) -> Transitions:
     """Log whole episodes, numbered from 0. A `Simulator` can take its `starts` in rotation."""
-    _check_count(n_episodes, "n_episodes")
+    check_counts(1, n_episodes=n_episodes)
     player = _Player(env, policy, epsilon, horizon, seed)
     if player.simulator is not None:
         return player.log(list(player.together(n_episodes, starts)))
@@ -112,8 +114,8 @@ class _Player:
     ) -> None:
         if not isinstance(env.action_space, spaces.Discrete):
             raise HeadstartError(f"The actions must be `Discrete`, not {env.action_space}.")
-        if not 0 <= epsilon <= 1:
-            raise HeadstartError(f"`epsilon` is {epsilon}, but must be from 0 to 1.")
+        check_shares(epsilon=epsilon)
+        check_counts(1, horizon=horizon)
         self.env, self.simulator = env, as_simulator(env)
         self.actions = int(env.action_space.start) + np.arange(int(env.action_space.n))
         self.predict: Any = getattr(policy, "predict", policy)
@@ -122,7 +124,7 @@ class _Player:
         if horizon is None:
             limit = env.spec and env.spec.max_episode_steps
             horizon = limit or getattr(env.unwrapped, "horizon", LONGEST_EPISODE)
-        self.horizon = _check_count(horizon, "horizon")
+        self.horizon = int(horizon)
         self.rng = np.random.default_rng(seed)
 
     def together(self, count: int, starts: ArrayLike | None = None) -> Iterator[_Steps]:
@@ -218,9 +220,3 @@ def flatten(space: spaces.Space[Any], observation: Any) -> Floats:
     if space.shape is None:
         raise HeadstartError(f"Observations must be a fixed set of numbers, not {space}.")
     return np.array(observation, dtype=np.float64).reshape(-1)
-
-
-def _check_count(count: Any, name: str) -> int:
-    if not isinstance(count, int | np.integer) or count < 1:
-        raise HeadstartError(f"`{name}` is {count!r}, but must be a whole number from 1 up.")
-    return int(count)

@@ -6,7 +6,6 @@ that fold alone. Everything is scored on the same rows, so shared luck cancels i
 
 import warnings
 from collections.abc import Mapping
-from contextvars import Context
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import combinations
@@ -14,22 +13,21 @@ from operator import add
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from headstart.arrays import Seed
-from headstart.compiled import count_threads, in_threads, one_blas_thread
+from headstart.compiled import count_threads, one_blas_thread
 from headstart.data.transitions import Transitions
 from headstart.errors import ConvergenceWarning, HeadstartError, suggest
 from headstart.evaluation.folds import N_FOLDS, PLENTY, Fold, divide, stretches
-from headstart.evaluation.off_policy.estimators import best_score, check_discount
+from headstart.evaluation.off_policy.estimators import best_score
 from headstart.evaluation.off_policy.fitted import FittedValues
 from headstart.evaluation.off_policy.importance import logged_return
 from headstart.evaluation.off_policy.log import Log, Rule
 from headstart.evaluation.off_policy.replayed import Weather
 from headstart.evaluation.off_policy.rules import as_rule, imitate
 from headstart.evaluation.off_policy.score import Estimate, Score
-from headstart.learners.base import usable_rows
-from headstart.learners.fqi import FQI
+from headstart.evaluation.refitting import refit_without
+from headstart.learners.base import check_gamma, usable_rows
 from headstart.progress import track
 from headstart.transfer.transfer_fqi import TransferFQI
 
@@ -110,7 +108,7 @@ def judge(
     rows, rng = usable_rows(target), np.random.default_rng(random_state)
     if learner.gamma == 1 and rows.terminal.sum() < N_FOLDS:
         return Verdict(f"At gamma 1, judging a policy takes at least {N_FOLDS} finished episodes.")
-    check_discount(learner.gamma, rows)
+    check_gamma(learner.gamma, rows)
     episodes = stretches(rows)
     folds = divide(rows, episodes, rng)
     if learner.gamma == 1:
@@ -120,7 +118,8 @@ def judge(
 
     with one_blas_thread(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The intervals show its effect.
-        fitted = _refit(learner, rows, sources or {}, folds)
+        refitted = refit_without(folds, learner, rows, sources or {}, rng)
+        fitted = [dict(zip((POLICY, ALONE), each, strict=False)) for each in refitted]
         rivals = {name: as_rule(rule, rows) for name, rule in (rules or {}).items()}
         if rows.baseline is not None:
             rivals[BASELINE] = imitate(rows, rng)
@@ -146,40 +145,6 @@ def _basis(folds: list[Fold]) -> str:
         f"For this check, policies learned from {share:.0%} of the unit's rows at a time, and "
         f"were judged on {others} ones: {judged:,} in all."
     )
-
-
-def _refit(
-    learner: Any, rows: Transitions, sources: Mapping[str, Transitions], folds: list[Fold]
-) -> list[dict[str, Rule]]:
-    """Return, for each fold, the rules learned without it."""
-    n_threads = count_threads(learner.n_jobs)
-    learner = clone(learner).set_params(n_jobs=max(n_threads // len(folds), 1))
-    settings = learner.get_params(deep=False)
-
-    def fit(fold: Fold) -> dict[str, Rule]:
-        taught, earlier = rows[fold.taught], _before(sources, fold.until)
-        if not isinstance(learner, TransferFQI):
-            return {POLICY: as_rule(clone(learner).fit(taught), rows)}
-        found = {POLICY: as_rule(clone(learner).fit(taught, earlier), rows)}
-        if sources and learner.method != "alone":
-            alone = FQI(**{name: settings[name] for name in FQI(0).get_params(deep=False)})
-            found[ALONE] = as_rule(clone(alone).fit(taught), rows)
-        return found
-
-    # A fresh context has no progress bars, which threads would fight over.
-    return in_threads(
-        lambda fold: Context().run(fit, fold), folds, len(folds) if n_threads > 1 else 1
-    )
-
-
-def _before(sources: Mapping[str, Transitions], until: float | None) -> Mapping[str, Transitions]:
-    """Return the sources' rows from before a time, since units often share their weather."""
-    if until is None:
-        return sources
-    return {
-        name: rows if rows.time is None else rows[rows.time < until]
-        for name, rows in sources.items()
-    }
 
 
 def _score(log: Log, folds: list[Fold], rules: list[dict[str, Rule]]) -> dict[str, Score]:

@@ -1,7 +1,6 @@
-"""What every batch learner offers once it is fitted."""
+"""What every learner offers once it is fitted."""
 
-from numbers import Real
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,36 +9,32 @@ from sklearn.exceptions import NotFittedError
 
 from headstart.approximators.base import Inputs
 from headstart.arrays import Floats, Labels
-from headstart.data.columns import as_text
+from headstart.checks import check_shares
 from headstart.data.encoder import Encoder
+from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.files import PathLike
 from headstart.learners.summary import show_in_notebook
+from headstart.policy.fleet import FleetPolicy
 from headstart.policy.policy import Policy
+
+Fitted = TypeVar("Fitted", Policy, FleetPolicy)
 
 
 class UnfittedError(HeadstartError, NotFittedError):  # type: ignore[misc]
     """A learner was used before `fit`."""
 
 
-class BatchLearner(BaseEstimator):  # type: ignore[misc]
-    """A scikit-learn estimator whose `fit` leaves a `Policy` in `policy_`."""
+class Estimator(BaseEstimator, Generic[Fitted]):  # type: ignore[misc]
+    """A scikit-learn estimator whose `fit` leaves a policy, or a fleet's, in `policy_`."""
 
-    policy_: Policy
+    policy_: Fitted
 
     @property
     def actions_(self) -> Labels:
         """The actions that the policy chooses from, under the user's own labels."""
         return self._policy().actions_
-
-    def predict(self, states: Any, allowed: ArrayLike | None = None) -> Labels:
-        """Return the best action in each state, among those `allowed` if a mask is given."""
-        return self._policy().predict(states, allowed)
-
-    def q_values(self, states: Any) -> Floats:
-        """Return each action's value in each state, one column per entry of `actions_`."""
-        return self._policy().q_values(states)
 
     def save(self, path: PathLike) -> None:
         """Write the policy to a file that `headstart.load` reads."""
@@ -51,10 +46,22 @@ class BatchLearner(BaseEstimator):  # type: ignore[misc]
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return show_in_notebook(self)
 
-    def _policy(self) -> Policy:
+    def _policy(self) -> Fitted:
         if not hasattr(self, "policy_"):
             raise UnfittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
         return self.policy_
+
+
+class Learner(Estimator[Policy]):
+    """An estimator of one task's policy."""
+
+    def predict(self, states: Any, allowed: ArrayLike | None = None) -> Labels:
+        """Return the best action in each state, among those `allowed` if a mask is given."""
+        return self._policy().predict(states, allowed)
+
+    def q_values(self, states: Any) -> Floats:
+        """Return each action's value in each state, one column per entry of `actions_`."""
+        return self._policy().q_values(states)
 
 
 def usable_rows(transitions: Transitions) -> Transitions:
@@ -73,8 +80,7 @@ def usable_rows(transitions: Transitions) -> Transitions:
 
 def check_gamma(gamma: Any, rows: Transitions | None) -> None:
     """Refuse a discount that is out of range, or under which the rows' returns have no end."""
-    if not isinstance(gamma, Real) or not 0 <= float(gamma) <= 1:
-        raise HeadstartError(f"gamma must be a number from 0 to 1, not {gamma!r}.")
+    check_shares(gamma=gamma)
     if gamma == 1 and rows is not None and not rows.terminal.any():
         raise HeadstartError(
             "With gamma = 1 and no terminal row, rewards add up without end. "
@@ -92,11 +98,10 @@ def as_inputs(rows: Transitions, encoder: Encoder) -> Inputs:
             number.setdefault(as_text(name), len(number)) for name in rows.task[starts].tolist()
         ]
         task = np.repeat(runs, np.diff(starts, append=len(rows)))
-    next_state = np.where(rows.terminal[:, None], rows.state, rows.next_state)
     return Inputs(
         encoder(rows.state),
         rows.action_index,
-        encoder(next_state),
+        encoder(rows.reached),
         rows.weight,
         len(rows.actions),
         task,

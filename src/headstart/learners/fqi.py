@@ -1,7 +1,6 @@
 """`FQI`: learning a policy from one task's transitions."""
 
 import warnings
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -9,18 +8,19 @@ import numpy as np
 from headstart.approximators.base import Approximator
 from headstart.approximators.regressor import Regressor
 from headstart.arrays import Seed
+from headstart.checks import check_counts
 from headstart.compiled import count_threads, one_blas_thread
 from headstart.data.encoder import Encoder
 from headstart.data.transitions import Transitions
-from headstart.errors import ConvergenceWarning, HeadstartError
-from headstart.learners.base import BatchLearner, as_inputs, check_gamma, usable_rows
+from headstart.errors import ConvergenceWarning
+from headstart.learners.base import Learner, as_inputs, check_gamma, usable_rows
 from headstart.learners.iteration import Backup
 from headstart.learners.solve import Solver
 from headstart.policy.experience import Experience
 from headstart.policy.policy import Policy
 
 
-class FQI(BatchLearner):
+class FQI(Learner):
     """Fitted Q-iteration on one task's transitions.
 
     Args:
@@ -65,7 +65,8 @@ class FQI(BatchLearner):
     def fit(self, transitions: Transitions) -> Self:
         """Learn a policy from the transitions."""
         rows = usable_rows(transitions)
-        self._check_settings(rows)
+        check_counts(1, n_iterations=self.n_iterations)
+        check_gamma(self.gamma, rows if self.n_iterations is None else None)
         rng = np.random.default_rng(self.random_state)
         encoder = Encoder.fit(rows.state, rows.columns)
         inputs = as_inputs(rows, encoder)
@@ -88,7 +89,7 @@ class FQI(BatchLearner):
             preparation=rows.preparation,
             experience=experience,
         )
-        self.converged_, self.changes_ = solution.outcome.converged, solution.outcome.changes
+        self.converged_, self.changes_ = solution.iterated.converged, solution.iterated.changes
         self.n_iterations_, self.replayed_ = len(self.changes_), solution.replayed
         if not self.converged_ and self.n_iterations is None:
             warnings.warn(
@@ -103,9 +104,3 @@ class FQI(BatchLearner):
         if self.regressor is None or isinstance(self.regressor, Approximator):
             return self.regressor
         return Regressor(self.regressor)
-
-    def _check_settings(self, rows: Transitions) -> None:
-        count = self.n_iterations
-        if count is not None and not (isinstance(count, Integral) and count >= 1):
-            raise HeadstartError(f"n_iterations must be a whole number from 1, not {count!r}.")
-        check_gamma(self.gamma, rows if count is None else None)

@@ -90,7 +90,7 @@ class Backup:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Iterated:
     """How an iteration went.
 
     Attributes:
@@ -111,12 +111,12 @@ def iterate(
     *,
     tolerance: float = TOLERANCE,
     drafts_only: bool = False,
-    drafted: Outcome | None = None,
-) -> Outcome:
+    drafted: Iterated | None = None,
+) -> Iterated:
     """Run FQI to convergence, or for exactly `n_iterations`; the result is in the fitter.
 
     The run has a stage for each of the fitter's adaptations. `drafts_only` stops before the
-    last, and passing that outcome as `drafted` resumes there.
+    last, and passing that result as `drafted` resumes there.
     """
     n_stages, converged = fitter.n_adaptations, False
     targets, changes = backup.reward, list[float]()
@@ -143,7 +143,7 @@ def iterate(
             targets = accelerate(targets, updated) if accelerate and not converged else updated
             if converged and n_iterations is None:
                 break
-    return Outcome(targets, np.array(changes), converged)
+    return Iterated(targets, np.array(changes), converged)
 
 
 class _Watch:

@@ -10,7 +10,6 @@ the state's features in the block of action a, and zero elsewhere.
 
 import warnings
 from hashlib import blake2b
-from numbers import Integral
 from typing import Self
 
 import numpy as np
@@ -19,10 +18,11 @@ from headstart.approximators.base import Inputs
 from headstart.approximators.features import FeatureMap, RadialBasis, dense, expand, place
 from headstart.approximators.linear import add_ridge, check_penalty, count_features, linear_q
 from headstart.arrays import Bools, Floats
+from headstart.checks import check_counts
 from headstart.data.encoder import Encoder
 from headstart.data.transitions import Transitions
-from headstart.errors import ConvergenceWarning, HeadstartError
-from headstart.learners.base import BatchLearner, as_inputs, check_gamma, usable_rows
+from headstart.errors import ConvergenceWarning
+from headstart.learners.base import Learner, as_inputs, check_gamma, usable_rows
 from headstart.policy.policy import Policy, best_actions
 
 
@@ -67,7 +67,7 @@ class LSTDQ:
         return np.asarray(np.linalg.solve(system, self._b.ravel()).reshape(self._b.shape).T)
 
 
-class LSPI(BatchLearner):
+class LSPI(Learner):
     """Least-squares policy iteration, starting from the uniformly random policy.
 
     It stops when a policy comes up again. If that closes a cycle, it keeps the member whose
@@ -104,7 +104,9 @@ class LSPI(BatchLearner):
     def fit(self, transitions: Transitions) -> Self:
         """Learn a policy from the transitions."""
         rows = usable_rows(transitions)
-        self._check_settings(rows)
+        check_penalty(self.penalty)
+        check_gamma(self.gamma, rows)
+        check_counts(1, max_iterations=self.max_iterations)
         encoder = Encoder.fit(rows.state, rows.columns)
         inputs = as_inputs(rows, encoder)
         features = place(RadialBasis() if self.features is None else self.features, inputs.features)
@@ -145,14 +147,6 @@ class LSPI(BatchLearner):
                 stacklevel=2,
             )
         return self
-
-    def _check_settings(self, rows: Transitions) -> None:
-        check_penalty(self.penalty)
-        check_gamma(self.gamma, rows)
-        if not isinstance(self.max_iterations, Integral) or self.max_iterations < 1:
-            raise HeadstartError(
-                f"max_iterations must be a whole number from 1, not {self.max_iterations!r}."
-            )
 
 
 def _next_allowed(rows: Transitions) -> Bools:

@@ -11,11 +11,12 @@ import numpy as np
 from headstart.approximators.base import Approximator, Fitter, Inputs, QFunction
 from headstart.approximators.forest import ExtraTrees
 from headstart.arrays import Floats
-from headstart.learners.iteration import TOLERANCE, Backup, Outcome, iterate
+from headstart.learners.draft import Draft
+from headstart.learners.iteration import TOLERANCE, Backup, Iterated, iterate
 from headstart.learners.replay.fitter import ReplayFitter
 from headstart.learners.replay.trial import may_pay, try_replay
 from headstart.learners.support import Support, count_support, find_support
-from headstart.learners.survey import Draft, is_table
+from headstart.learners.tabular import is_table
 from headstart.policy.caution import Caution
 
 EXACT = 1e-10
@@ -27,7 +28,7 @@ class Solution:
 
     q_function: QFunction
     caution: Caution | None
-    outcome: Outcome
+    iterated: Iterated
     replayed: bool = False
 
 
@@ -66,7 +67,7 @@ class Solver:
         if not is_default:
             return self._finish(self._bind(self.approximator), caution)
         if self.n_iterations is None:
-            return self._finish(draft.fitter, caution, drafted=draft.outcome)
+            return self._finish(draft.fitter, caution, drafted=draft.iterated)
         afresh = ExtraTrees().bind(inputs, self.rng, self.n_threads)
         afresh.largest_leaf_size = draft.fitter.largest_leaf_size
         return self._finish(afresh, caution)
@@ -77,7 +78,7 @@ class Solver:
             support = count_support(self.inputs, self.rng)
             if support.counts(self.inputs.features).min() < support.enough:
                 draft = self._draft(table, support)
-                regression, targets = draft.fitter.regression, draft.outcome.targets
+                regression, targets = draft.fitter.regression, draft.iterated.targets
                 means = regression.fit(targets).at(regression.leaves)
                 errors = targets - means[np.arange(len(targets)), self.inputs.action]
                 caution = support.caution(self._spread(errors), 1, self._stakes(targets))
@@ -90,10 +91,10 @@ class Solver:
         rows, caution = trial.rows, self._caution(support, draft, trial.error)
         backup = Backup(rows.reward.ravel(), rows.continues.ravel(), self.backup.gamma)
         fitter = ReplayFitter(rows, self.rng, self.n_threads)
-        outcome = iterate(fitter, backup.heeding(caution, rows.next_features), self.n_iterations)
-        if not outcome.converged and self.n_iterations is None:
+        iterated = iterate(fitter, backup.heeding(caution, rows.next_features), self.n_iterations)
+        if not iterated.converged and self.n_iterations is None:
             return None
-        return Solution(fitter.q_function(), caution, outcome, replayed=True)
+        return Solution(fitter.q_function(), caution, iterated, replayed=True)
 
     def _draft(self, forest: ExtraTrees, support: Support | None) -> Draft:
         """Run the draft stages, barring only the actions that have no support at all."""
@@ -108,11 +109,11 @@ class Solver:
         fitter: Fitter,
         caution: Caution | None,
         tolerance: float = TOLERANCE,
-        drafted: Outcome | None = None,
+        drafted: Iterated | None = None,
     ) -> Solution:
         backup = self.backup.heeding(caution, self.inputs.next_features)
-        outcome = iterate(fitter, backup, self.n_iterations, tolerance=tolerance, drafted=drafted)
-        return Solution(fitter.q_function(), caution, outcome)
+        iterated = iterate(fitter, backup, self.n_iterations, tolerance=tolerance, drafted=drafted)
+        return Solution(fitter.q_function(), caution, iterated)
 
     def _bind(self, approximator: Approximator | None) -> Fitter:
         return (approximator or ExtraTrees()).bind(self.inputs, self.rng, self.n_threads)
@@ -123,7 +124,7 @@ class Solver:
         if support is None:
             return None
         error = self._spread(draft.errors) if error is None else error
-        return support.caution(error, draft.fitter.leaf_size, self._stakes(draft.outcome.targets))
+        return support.caution(error, draft.fitter.leaf_size, self._stakes(draft.iterated.targets))
 
     def _spread(self, errors: Floats) -> float:
         return float(np.sqrt(np.average(np.square(errors), weights=self.inputs.weight)))

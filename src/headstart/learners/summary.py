@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
 
-from headstart.data.columns import as_text
+from headstart.data.labels import as_text
 
 MOST_ROWS = 20
 

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 from headstart.approximators.base import Inputs
 from headstart.approximators.forest import Forest, ForestRegression
 from headstart.arrays import Floats
-from headstart.learners.survey import WELL_SAMPLED
+from headstart.learners.tabular import WELL_SAMPLED
 from headstart.policy.caution import Caution
 
 STANDARD_ERRORS = 2.0

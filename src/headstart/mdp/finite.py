@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from headstart.arrays import Bools, Floats, Ints
+from headstart.checks import check_shares
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 
@@ -69,8 +70,7 @@ class FiniteMDP:
         start: ArrayLike | None = None,
         states: ArrayLike | None = None,
     ) -> None:
-        if not 0 <= gamma <= 1:
-            raise HeadstartError(f"gamma is {gamma}, but must be from 0 to 1.")
+        check_shares(gamma=gamma)
         self.gamma = float(gamma)
         self.n_states, self.n_actions = shape
         n_pairs = self.n_states * self.n_actions

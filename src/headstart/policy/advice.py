@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from headstart.arrays import Bools, Floats, Ints, Labels, Seed
-from headstart.data.transitions import find_labels
-from headstart.errors import HeadstartError
+from headstart.checks import check_shares
+from headstart.data.labels import find_labels
 from headstart.policy.experience import typical_margin
 from headstart.policy.fleet import FleetPolicy
 from headstart.policy.policy import Policy, best_actions
@@ -52,8 +52,7 @@ def advise(
     seed: Seed = None,
 ) -> Advice:
     """Return the advice for states held as numbers, with a trial in a share `explore` of them."""
-    if not 0 <= explore <= 1:
-        raise HeadstartError(f"`explore` is {explore}, but must be from 0 to 1.")
+    check_shares(explore=explore)
     count, every = len(states), np.arange(len(states))
     values, hoped = np.full((2, count, len(policy.actions_)), -np.inf)
     reach, unfamiliar, can_tell = np.zeros(count), np.zeros(count, np.bool_), True

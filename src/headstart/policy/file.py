@@ -105,8 +105,9 @@ def stored(function: QFunction) -> StoredQFunction:
     """Return a function that can be saved and exported, or say that this one cannot."""
     if not isinstance(function, StoredQFunction) or function.kind not in _KINDS:
         raise HeadstartError(
-            "Only policies on Headstart's own approximators and feature maps can be saved or "
-            "exported: any other would have to run code when loaded. Leave `regressor` unset."
+            "Only policies on the default forest, or on Headstart's kernels, tiles, radial bases "
+            "or polynomials, can be saved or exported: a file runs no code when it is "
+            "loaded. Fit it with one of those as the `regressor` or `features`."
         )
     return function
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headstart.arrays import Floats, Ints, Labels
-from headstart.data.columns import Columns, as_text
-from headstart.data.transitions import find_labels
+from headstart.data.columns import Columns
+from headstart.data.labels import as_text, find_labels, groups
 from headstart.errors import HeadstartError, suggest
 from headstart.files import PathLike
 from headstart.policy.policy import Policy, best_actions
@@ -104,9 +104,8 @@ class FleetPolicy:
             )
         if labels.dtype.kind == "O":
             labels = np.array([as_text(label) for label in labels])
-        names, index, counts = np.unique(labels, return_inverse=True, return_counts=True)
-        groups = np.split(np.argsort(index, kind="stable"), np.cumsum(counts))
-        for name, rows in zip(names.tolist(), groups, strict=False):
+        names, index = np.unique(labels, return_inverse=True)
+        for name, rows in zip(names.tolist(), groups(index), strict=False):
             try:
                 policy = self.policy(name)
             except HeadstartError as error:

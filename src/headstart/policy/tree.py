@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
 from headstart.arrays import Floats, Labels
-from headstart.data.columns import as_text
+from headstart.data.labels import as_text
 from headstart.errors import HeadstartError
 from headstart.policy.policy import Policy
 

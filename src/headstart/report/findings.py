@@ -8,8 +8,10 @@ from scipy.special import fdtrc, ndtr
 
 from headstart.approximators.forest import ForestRegression
 from headstart.arrays import Floats, Ints
-from headstart.data.columns import as_text, recode
-from headstart.data.transitions import Transitions, find_labels
+from headstart.data.columns import recode
+from headstart.data.labels import find_labels
+from headstart.data.preparation import spell_actions
+from headstart.data.transitions import Transitions
 from headstart.evaluation.off_policy.episodes import Episodes
 from headstart.learners.base import as_inputs
 from headstart.policy.policy import Policy
@@ -71,8 +73,7 @@ class Findings:
         self.policy, self.has_own = policy, own is not None and len(own) > 0
         self.learned = Sample.of(policy, learned)
         self.own = Sample.of(policy, own) if own is not None and len(own) else self.learned
-        spelling = policy.preparation.get("spelling", {})
-        self.actions = [spelling.get(text, text) for text in map(as_text, policy.actions_.tolist())]
+        self.actions = spell_actions(policy.actions_, policy.preparation)
 
     @cached_property
     def importance(self) -> dict[int, float]:

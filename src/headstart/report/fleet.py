@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from headstart.arrays import Floats
-from headstart.data.columns import as_text
+from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions
 from headstart.evaluation.verdict import LOGGED, Verdict
 from headstart.report import figures

@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from headstart.data.checkup import check_up, count_left_out
-from headstart.data.transitions import Transitions, find_labels
+from headstart.data.labels import find_labels
+from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.evaluation.verdict import ALONE, LOGGED, POLICY, Verdict
 from headstart.learners.fqi import FQI

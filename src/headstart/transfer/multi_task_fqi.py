@@ -9,18 +9,15 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 
 from headstart.approximators.multi_task.shared import SharedFeatures
 from headstart.arrays import Floats, Labels, Seed
-from headstart.data.columns import as_text
+from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions, align
 from headstart.errors import ConvergenceWarning, HeadstartError
-from headstart.files import PathLike
-from headstart.learners.base import UnfittedError, as_inputs, usable_rows
+from headstart.learners.base import Estimator, as_inputs, usable_rows
 from headstart.learners.fqi import FQI
 from headstart.learners.iteration import Backup, iterate
-from headstart.learners.summary import show_in_notebook
 from headstart.policy.fleet import FleetPolicy
 from headstart.policy.policy import Policy
 from headstart.transfer.fleets import likeness
@@ -35,7 +32,7 @@ class UnitWarning(UserWarning):
     """Some tasks of a fleet got no policy."""
 
 
-class MultiTaskFQI(BaseEstimator):  # type: ignore[misc]
+class MultiTaskFQI(Estimator[FleetPolicy]):
     """Fitted Q-iteration for a whole fleet.
 
     Args:
@@ -103,7 +100,7 @@ class MultiTaskFQI(BaseEstimator):  # type: ignore[misc]
 
     def fit_new(self, target: Transitions) -> Policy:
         """Return a policy for one more task, fitted on the features that the fleet learned."""
-        self._fleet()
+        self._policy()
         if self._joint is None or not isinstance(self.features_, SharedFeatures):
             raise HeadstartError(
                 'Only tasks fitted together have features to reuse. Choose the method "features", '
@@ -113,59 +110,39 @@ class MultiTaskFQI(BaseEstimator):  # type: ignore[misc]
         inputs, caution = as_inputs(rows, self._joint.encoder), self._joint.caution
         fitter = self.features_.bind(inputs, np.random.default_rng(0), 1)
         backup = Backup.of(rows, self.gamma).heeding(caution, inputs.next_features)
-        outcome = iterate(fitter, backup, self.n_iterations)
-        if not outcome.converged and self.n_iterations is None:
+        iterated = iterate(fitter, backup, self.n_iterations)
+        if not iterated.converged and self.n_iterations is None:
             warnings.warn(
                 "The new task's values did not converge.", ConvergenceWarning, stacklevel=2
             )
         return replace(self._joint, q_function=fitter.q_function())
 
     @property
-    def actions_(self) -> Labels:
-        """Every action that some task's policy chooses from."""
-        return self._fleet().actions_
-
-    @property
     def tasks_(self) -> list[str]:
         """The tasks that have a policy."""
-        return self._fleet().tasks_
+        return self._policy().tasks_
 
     @property
     def similarity_(self) -> Floats:
         """How alike each two of `tasks_` are in the actions that they favour, from −1 to 1."""
-        return likeness.similarity(self._fleet(), self._probes)
+        return likeness.similarity(self._policy(), self._probes)
 
     @property
     def column_importance_(self) -> dict[str, float]:
         """How much the tasks' values rest on each state column, as shares."""
-        return likeness.column_importance(self._fleet(), self._probes)
+        return likeness.column_importance(self._policy(), self._probes)
 
     def policy(self, name: Any) -> Policy:
         """Return one task's policy."""
-        return self._fleet().policy(name)
+        return self._policy().policy(name)
 
     def predict(self, states: Any, task: Any = None, *, allowed: ArrayLike | None = None) -> Labels:
         """Return the best action in each state for its task, as `FleetPolicy.predict` does."""
-        return self._fleet().predict(states, task, allowed=allowed)
+        return self._policy().predict(states, task, allowed=allowed)
 
     def q_values(self, states: Any, task: Any = None) -> Floats:
         """Return each action's value in each state for its task, a column per `actions_`."""
-        return self._fleet().q_values(states, task)
-
-    def save(self, path: PathLike) -> None:
-        """Write every policy to one file that `headstart.load` reads."""
-        self._fleet().save(path)
-
-    def _repr_html_(self) -> str | None:
-        return show_in_notebook(self).get("text/html")
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return show_in_notebook(self)
-
-    def _fleet(self) -> FleetPolicy:
-        if not hasattr(self, "policy_"):
-            raise UnfittedError("This MultiTaskFQI is not fitted yet. Call `fit` first.")
-        return self.policy_
+        return self._policy().q_values(states, task)
 
     def _learner(self) -> FQI:
         settings = self.get_params(deep=False)

@@ -21,9 +21,9 @@ from scipy.spatial import KDTree
 from sklearn.cluster import kmeans_plusplus
 
 from headstart.arrays import Floats, Seed
+from headstart.checks import check_counts
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
-from headstart.learners.online.settings import check_counts
 from headstart.mdp.finite import FiniteMDP
 from headstart.mdp.graph import StateGraph, lowest_eigenvectors, visited
 

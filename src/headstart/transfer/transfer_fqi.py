@@ -7,10 +7,10 @@ import numpy as np
 
 from headstart.arrays import Floats, Seed
 from headstart.compiled import count_threads
-from headstart.data.columns import as_text
+from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions, align
 from headstart.errors import HeadstartError
-from headstart.learners.base import BatchLearner, check_gamma
+from headstart.learners.base import Learner, check_gamma
 from headstart.learners.fqi import FQI
 from headstart.transfer.mappings.sources import Mappings, find_mappings, translate_sources
 from headstart.transfer.samples.base import TARGET, SampleMethod
@@ -21,7 +21,7 @@ REPLAY_EFFORT = 3
 """Beside the cost of examining sources, a more thorough replay of what they gave is cheap."""
 
 
-class TransferFQI(BatchLearner):
+class TransferFQI(Learner):
     """Fitted Q-iteration on a target's rows and those worth borrowing from sources.
 
     Args:
@@ -70,7 +70,9 @@ class TransferFQI(BatchLearner):
         check_gamma(self.gamma, None)
         rng = np.random.default_rng(self.random_state)
         self.mappings_ = find_mappings(target, sources, self.mappings, rng)
-        target, sources = _aligned(target, translate_sources(target, sources, self.mappings_, rng))
+        target, sources = align_tasks(
+            target, translate_sources(target, sources, self.mappings_, rng)
+        )
         # The learner keeps the seed itself, so that borrowing nothing gives exactly `FQI`.
         borrowed = (method if sources else Alone()).transfer(
             target, sources, rng.spawn(1)[0], count_threads(self.n_jobs)
@@ -120,7 +122,7 @@ def _check_types(target: Any, sources: Any) -> None:
         )
 
 
-def _aligned(
+def align_tasks(
     target: Transitions | None, sources: Mapping[str, Transitions]
 ) -> tuple[Transitions, dict[str, Transitions]]:
     """Return the target, and the sources that have rows, under the same columns and actions."""

@@ -9,9 +9,8 @@ import polars as pl
 from headstart.arrays import Seed
 from headstart.data.actions import match_masks
 from headstart.data.cells import JOIN, Labelled, labels
-from headstart.data.columns import as_text, fold
-from headstart.data.preparation import States, read_states
-from headstart.data.transitions import find_labels
+from headstart.data.labels import find_labels, fold
+from headstart.data.preparation import States, read_states, spell_actions
 from headstart.errors import HeadstartError
 from headstart.policy.advice import advise
 from headstart.policy.fleet import FleetPolicy
@@ -40,8 +39,7 @@ def recommend(
         preparation, task = next(iter(policy.policies.values())).preparation, [policy.task_column]
     else:
         preparation, task = policy.preparation, []
-    spelling = preparation.get("spelling", {})
-    written = [spelling.get(text, text) for text in map(as_text, policy.actions_.tolist())]
+    written = spell_actions(policy.actions_, preparation)
     masks = match_masks(allowed, Labelled(policy.actions_, written, np.arange(len(written))))
     preparation = {**preparation, "allowed": {**preparation.get("allowed", {}), **masks}}
     states = read_states(sources, policy.columns, policy.actions_, preparation, task, others=True)

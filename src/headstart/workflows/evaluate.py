@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from headstart.data.cells import JOIN
-from headstart.data.columns import as_text
+from headstart.data.labels import as_text, find_labels
 from headstart.data.layout import Layout
+from headstart.data.opening import open_table
 from headstart.data.preparation import derived_names
 from headstart.data.read import read
-from headstart.data.sources import open_table
 from headstart.data.table import Wanted
-from headstart.data.transitions import Transitions, find_labels
+from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.evaluation.off_policy.estimators import average, evaluate, evaluate_each
 from headstart.evaluation.off_policy.score import Estimate

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from headstart.arrays import Seed
 from headstart.data.checkup import count_left_out
-from headstart.data.columns import as_text, fold
+from headstart.data.labels import as_text, fold
 from headstart.data.transitions import Transitions, concatenate
 from headstart.errors import HeadstartError, suggest
 from headstart.evaluation.verdict import Verdict, judge

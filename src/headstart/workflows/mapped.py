@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from headstart.data.columns import as_text
+from headstart.data.labels import as_text
 from headstart.data.layout import FILE_NAME
 from headstart.data.linking import name_files
 from headstart.data.read import read
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError, suggest
 from headstart.transfer.mappings.mapping import TaskMapping
+from headstart.transfer.mappings.sources import about_source
 
 
 def read_mapped(
@@ -53,10 +54,8 @@ def read_mapped(
 
 def _mapping(name: str, table: Mapping[str, Any]) -> TaskMapping | None:
     arguments = {key: value for key, value in table.items() if key != "columns"}
-    try:
+    with about_source(name):
         return TaskMapping.of(arguments) if arguments else None
-    except HeadstartError as error:
-        raise HeadstartError(f'The mapping of source "{name}": {error}') from error
 
 
 def _source_columns(mapping: TaskMapping, state: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headstart.approximators.base import Inputs
-from headstart.approximators.design import Design, groups, task_means, tasks_of
+from headstart.approximators.design import Design, task_means, tasks_of
 from headstart.approximators.features import FeatureMap, dense, expand, place
 from headstart.approximators.gaussian_kernel import KernelFeatures, affordable_rank
 from headstart.approximators.kernel_choice import KernelChoice
@@ -17,6 +17,7 @@ from headstart.approximators.multi_task.shared import SharedFeatures
 from headstart.approximators.multi_task.solvers import CoupledRidge, TraceNorm, task_covariance
 from headstart.approximators.multi_task.validation import TOLERANCE, Validation
 from headstart.arrays import Bools, Floats
+from headstart.data.labels import groups
 from headstart.errors import ConvergenceWarning, HeadstartError
 
 

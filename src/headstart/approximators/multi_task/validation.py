@@ -7,9 +7,10 @@ from math import ceil
 import numpy as np
 
 from headstart.approximators.base import Inputs
-from headstart.approximators.design import Design, groups, tasks_of
+from headstart.approximators.design import Design, tasks_of
 from headstart.approximators.multi_task.solvers import CoupledRidge, TraceNorm, task_covariance
 from headstart.arrays import Bools, Floats
+from headstart.data.labels import groups
 
 PENALTIES = tuple(np.logspace(-4, 4, 17).tolist())
 BLENDS = (0.03, 0.15, 0.5, 1.0)

@@ -12,8 +12,8 @@ import numpy as np
 from headstart.arrays import Bools, Floats, Labels
 from headstart.data.actions import refuse_continuous
 from headstart.data.cells import Labelled, join_labels
-from headstart.data.columns import Column, as_text
-from headstart.data.extras import import_extra
+from headstart.data.columns import Column
+from headstart.data.labels import as_text
 from headstart.data.limits import (
     MOST_ACTIONS,
     MOST_ROWS,
@@ -23,6 +23,7 @@ from headstart.data.limits import (
 )
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
+from headstart.extras import import_extra
 
 
 @dataclass(frozen=True)

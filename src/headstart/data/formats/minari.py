@@ -11,10 +11,10 @@ import numpy as np
 import polars as pl
 
 from headstart.data.columns import Column
-from headstart.data.extras import import_extra
 from headstart.data.formats.episodes import Episode, join_episodes, open_hdf5
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
+from headstart.extras import import_extra
 
 MINARI_VERSION = "0.5.3"
 """The release whose layout is written."""

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from headstart.arrays import Bools, Ints
+from headstart.data.columns import same_states
 from headstart.data.transitions import Transitions
 
 FEWEST_PIECES = 24
@@ -34,8 +35,7 @@ class Episodes:
         order = np.argsort(label, kind="stable")
         before, after = order[:-1], order[1:]
         goes_on = (label[before] == label[after]) & ~rows.terminal[before]
-        ended, started = rows.next_state[before], rows.state[after]
-        joins = goes_on & ((ended == started) | (np.isnan(ended) & np.isnan(started))).all(axis=1)
+        joins = goes_on & same_states(rows.next_state[before], rows.state[after])
         episode, step, successor = np.full((3, len(rows)), -1)
         is_first = np.append(True, ~goes_on)
         episode[order] = np.cumsum(is_first) - 1

@@ -1,7 +1,6 @@
 """`evaluate`, and the choice among the estimators."""
 
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ from headstart.evaluation.off_policy.log import Log
 from headstart.evaluation.off_policy.replayed import Weather
 from headstart.evaluation.off_policy.rules import as_rule
 from headstart.evaluation.off_policy.score import Estimate, Score
-from headstart.learners.base import usable_rows
+from headstart.learners.base import check_gamma, usable_rows
 from headstart.policy.fleet import FleetPolicy
 from headstart.progress import track
 
@@ -53,8 +52,9 @@ def evaluate(
         settings = {"method": method, "gamma": gamma, "n_jobs": n_jobs}
         return average(evaluate_each(policy, rows, **settings, random_state=random_state), rows)
     gamma = getattr(policy, "gamma", None) if gamma is None else gamma
-    check_discount(gamma, rows)
-    assert gamma is not None
+    if gamma is None:
+        raise HeadstartError("Give `gamma`, since only a policy has a discount of its own.")
+    check_gamma(gamma, rows)
     with one_blas_thread():
         log = Log(rows, gamma, np.random.default_rng(random_state), count_threads(n_jobs))
         if policy is None:
@@ -103,14 +103,3 @@ def best_score(fitted: FittedValues, weather: Weather | None) -> tuple[Score, st
         if abs(replayed.value - check.value) <= check.high - check.low:
             return replayed, "replay"
     return corrected, "corrected fqe"
-
-
-def check_discount(gamma: Any, rows: Transitions) -> None:
-    """Refuse a discount under which the rows have no finite value."""
-    if not isinstance(gamma, Real) or not 0 <= float(gamma) <= 1:
-        raise HeadstartError(f"Give `gamma` as a number from 0 to 1, not {gamma!r}.")
-    if float(gamma) == 1 and not rows.terminal.any():
-        raise HeadstartError(
-            "With gamma = 1 and no terminal row, rewards add up without end. "
-            "Mark the rows that end the task as terminal, or choose a gamma below 1."
-        )

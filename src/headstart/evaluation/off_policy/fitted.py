@@ -52,14 +52,14 @@ class FittedValues:
         backup = Backup(reward, continues, log.gamma, np.where(only, 0, np.inf))
         trees = ExtraTrees(4, leaf_size=1) if log.is_table else ExtraTrees(N_TREES)
         fitter = trees.bind(inputs[taught], log.rng, log.n_threads)
-        outcome = iterate(fitter, backup, tolerance=EXACT if log.is_table else TOLERANCE)
+        iterated = iterate(fitter, backup, tolerance=EXACT if log.is_table else TOLERANCE)
         self._q = fitter.q_function()
 
         self.next_value = self.value(inputs.next_features, next_action)
         targets = log.rows.reward + log.carry * self.next_value
         self.errors = targets - self.value(inputs.features, inputs.action)
         if not log.is_table:
-            self.errors[taught] = targets[taught] - fitter.regression.held_out(outcome.targets)
+            self.errors[taught] = targets[taught] - fitter.regression.held_out(iterated.targets)
         self.occupancy = Occupancy(log, next_action, targets)
         self._stakes = float(max(targets.std(), log.rows.reward.std()))
 

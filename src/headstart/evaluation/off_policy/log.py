@@ -15,7 +15,7 @@ from headstart.evaluation.off_policy.score import Estimate, Score
 from headstart.learners.base import as_inputs
 from headstart.learners.iteration import Backup
 from headstart.learners.support import Support, count_support, find_support
-from headstart.learners.survey import is_table
+from headstart.learners.tabular import is_table
 
 Rule = Callable[[Floats, Bools | None], Ints]
 """Given states and the actions allowed there, a position in the log's actions, or −1 if none."""
@@ -50,7 +50,7 @@ class Log:
         self.episodes = Episodes.of(rows)
         self.encoder = Encoder.fit(rows.state, rows.columns)
         self.inputs = as_inputs(rows.replace(task=None), self.encoder)
-        self.next_state: Floats = np.where(rows.terminal[:, None], rows.state, rows.next_state)
+        self.next_state: Floats = rows.reached
         self.backup = Backup(rows.reward, np.where(rows.terminal, 0.0, 1.0), gamma)
         self.carry: Floats = gamma * self.backup.continues
         self.is_table = is_table(self.inputs, self.backup)

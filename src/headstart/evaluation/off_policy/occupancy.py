@@ -18,7 +18,7 @@ import numpy as np
 
 from headstart.approximators.forest import ForestRegression
 from headstart.approximators.forest.growth import Indices
-from headstart.approximators.trend_forest import TrendForestRegression
+from headstart.approximators.trend_terms import Terms
 from headstart.arrays import Floats, Ints
 from headstart.compiled import kernel
 from headstart.evaluation.off_policy.log import Log, Visits
@@ -54,12 +54,11 @@ class Occupancy:
             self._forest.grow(targets, N_TREES, size)
         self._quorum = 1e-6 if log.is_table else 1.0
         self._next_leaves = self._forest.trees.route(inputs.next_features)
-        regression = TrendForestRegression(
-            inputs.features, inputs.action, inputs.n_actions, inputs.weight
-        )
         # Unclipped, so that a policy that leaves the logged range throws the balance off.
         unbounded = np.full(inputs.features.shape[1], np.inf)
-        self._terms = replace(regression.terms, low=-unbounded, high=unbounded)
+        self._terms = replace(
+            Terms.of(inputs.features, inputs.n_actions), low=-unbounded, high=unbounded
+        )
 
     def nearest(self, visits: Visits) -> Floats:
         """Return weights that stand for these decisions alone."""

@@ -8,7 +8,8 @@ from headstart.approximators.forest import ForestRegression
 from headstart.arrays import Bools, Floats, Ints
 from headstart.data.columns import recode, unnamed_columns
 from headstart.data.encoder import Encoder
-from headstart.data.transitions import Transitions, find_labels
+from headstart.data.labels import find_labels
+from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.evaluation.off_policy.log import Rule
 from headstart.policy.policy import Policy

@@ -14,19 +14,19 @@ from typing import Self
 import numpy as np
 
 from headstart.arrays import Floats, Ints, Seed
+from headstart.checks import check_counts, check_shares
 from headstart.envs.collect import Env
 from headstart.errors import HeadstartError
-from headstart.learners.base import BatchLearner
+from headstart.learners.base import Learner
 from headstart.learners.hierarchy.call_stack import Tables, run_compiled, run_episode, write_policy
 from headstart.learners.hierarchy.subtasks import Graph, Subtask
 from headstart.learners.online.control import as_policy
 from headstart.learners.online.exploration import Exploration, as_numbers
-from headstart.learners.online.settings import check_counts, check_shares
 from headstart.learners.online.task import Task
 from headstart.mdp.finite import FiniteMDP
 
 
-class MaxQ(BatchLearner):
+class MaxQ(Learner):
     """Learns all the subtasks of a hierarchy at once, in a finite task.
 
     Args:

@@ -7,17 +7,17 @@ import numpy as np
 from headstart.approximators.features import FeatureMap, expand
 from headstart.approximators.linear import linear_q
 from headstart.arrays import Floats, Ints, Seed
+from headstart.checks import check_counts, check_shares
 from headstart.data.encoder import Encoder
 from headstart.envs.collect import Env
 from headstart.errors import HeadstartError
-from headstart.learners.base import BatchLearner
+from headstart.learners.base import Learner
 from headstart.learners.online import guides
 from headstart.learners.online.episodes import Agent, Decay, Settings, run_compiled, run_episodes
 from headstart.learners.online.exploration import Exploration, as_numbers
 from headstart.learners.online.guides import Values
 from headstart.learners.online.memory import OUTCOMES_PER_PAIR, Memory
 from headstart.learners.online.rules import Traces, scaled_step
-from headstart.learners.online.settings import budget, check_counts, check_shares
 from headstart.learners.online.task import Table, Task
 from headstart.mdp.finite import FiniteMDP
 from headstart.policy.policy import Policy
@@ -25,7 +25,7 @@ from headstart.policy.policy import Policy
 _EPISODES_AT_ONCE = 10_000
 
 
-class QLearning(BatchLearner):
+class QLearning(Learner):
     """Learns the optimal action values while it explores.
 
     Args:
@@ -137,7 +137,7 @@ class QLearning(BatchLearner):
         return self._play(n_episodes, n_steps)
 
     def _play(self, n_episodes: int | None, n_steps: int | None) -> Self:
-        episodes_left, steps_left = budget(n_episodes, n_steps)
+        episodes_left, steps_left = _budget(n_episodes, n_steps)
         world, horizon = self._task.world, int(self.horizon or self._task.horizon)
         run = run_compiled if world.compiles else run_episodes
         records = [(self.returns_, self.lengths_)]
@@ -232,3 +232,12 @@ def as_policy(task: Task, gamma: float, weights: Floats) -> Policy:
     """Return the policy that is greedy in some weights of the task's features."""
     encoder = Encoder.fit(task.states[:1], task.columns)
     return Policy(task.columns, encoder, task.actions, gamma, linear_q(task.features, weights))
+
+
+def _budget(n_episodes: int | None, n_steps: int | None) -> tuple[int, int]:
+    """Return the most episodes and steps, where either may be left open."""
+    if n_episodes is None and n_steps is None:
+        raise HeadstartError("Say how long to learn, with `n_episodes` or `n_steps`.")
+    check_counts(0, n_episodes=n_episodes, n_steps=n_steps)
+    episodes, steps = (2**62 if count is None else int(count) for count in (n_episodes, n_steps))
+    return episodes, steps

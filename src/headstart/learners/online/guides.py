@@ -48,7 +48,7 @@ def probes(task: Task) -> Floats:
         return task.states
     n_columns = task.states.shape[1]
     tiling, *index = np.indices((tiles.n_tilings, *[tiles.n_tiles + 1] * n_columns))
-    shift = np.outer(tiling, 2 * np.arange(n_columns) + 1) % tiles.n_tilings / tiles.n_tilings
+    shift = tiles.shifts(n_columns)[tiling.ravel()]
     share = np.clip((np.reshape(index, (n_columns, -1)).T + 0.5 - shift) / tiles.n_tiles, 0, 1)
     low, high = np.asarray(tiles.low), np.asarray(tiles.high)
     return np.asarray(low + share * (high - low))

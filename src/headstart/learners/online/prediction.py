@@ -8,6 +8,7 @@ from scipy.sparse.linalg import lsqr
 
 from headstart.approximators.features import FeatureMap, expand, place
 from headstart.arrays import Floats, Ints
+from headstart.checks import check_counts, check_shares
 from headstart.compiled import kernel
 from headstart.data.columns import Columns, as_states
 from headstart.data.transitions import Transitions
@@ -21,7 +22,6 @@ from headstart.learners.online.rules import (
     scaled_step,
     update,
 )
-from headstart.learners.online.settings import check_counts, check_shares
 from headstart.learners.online.task import Table
 
 _UNSEEN_SHARE = 1e-3
@@ -90,8 +90,7 @@ def td_values(
     check_shares(gamma=gamma, trace_decay=trace_decay, step_size=step_size, residual=residual)
     check_counts(1, n_passes=n_passes)
     rows, episode = _in_episodes(log)
-    reached = np.where(rows.terminal[:, None], rows.state, rows.next_state)
-    states, row = np.unique(np.vstack([rows.state, reached]), axis=0, return_inverse=True)
+    states, row = np.unique(np.vstack([rows.state, rows.reached]), axis=0, return_inverse=True)
     features = _placed(features, states)
     phi = expand(features, states)
     weights = np.zeros((phi.shape[1], 1))

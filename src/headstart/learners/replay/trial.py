@@ -6,11 +6,11 @@ import numpy as np
 
 from headstart.approximators.base import Inputs, QFunction
 from headstart.arrays import Floats
+from headstart.learners.draft import Draft
 from headstart.learners.iteration import Backup
 from headstart.learners.replay.influence import find_controlled
 from headstart.learners.replay.outcomes import OutcomeModel
 from headstart.learners.replay.what_if import Replayed, replay
-from headstart.learners.survey import Draft
 
 MOST_FEATURES, MOST_ACTIONS, FEWEST_ROWS, MOST_ROWS = 24, 12, 30, 200_000
 """Outside these limits replay costs more time than it repays."""

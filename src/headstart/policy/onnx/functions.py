@@ -7,6 +7,7 @@ import numpy as np
 
 from headstart.approximators.features import Polynomial, RadialBasis, TileCoding
 from headstart.approximators.forest.trees import Forest
+from headstart.policy.caution import FEWEST_ROWS
 from headstart.policy.onnx.graph import ML, Graph
 
 
@@ -54,8 +55,6 @@ def _forest(op: Graph, forest: Forest, features: str) -> str:
 
 
 def _caution(op: Graph, rule: Any, features: str) -> str:
-    from headstart.policy.caution import FEWEST_ROWS
-
     counts = op("Clip", _forest(op, rule.support, features), FEWEST_ROWS, float(rule.enough))
     gap = op("Max", op("Sub", 1.0, counts), 0.0)
     doubt = op("Div", float(rule.doubt), op("Sqrt", counts))
@@ -73,8 +72,7 @@ def _tiles(op: Graph, tiles: Any, weights: np.ndarray, features: str) -> str:
     count, width, side = tiles.n_tilings, len(tiles.low), tiles.n_tiles + 1
     share = op("Div", op("Sub", features, tiles.low), tiles.high - tiles.low)
     position = op("Mul", op("Clip", share, 0.0, 1.0), float(tiles.n_tiles))
-    shift = np.outer(np.arange(count), 2 * np.arange(width) + 1) % count / count
-    cell = op.cast(op("Add", op("Unsqueeze", position, [1]), shift), np.int64)
+    cell = op.cast(op("Add", op("Unsqueeze", position, [1]), tiles.shifts(width)), np.int64)
     within = op("ReduceSum", op("Mul", cell, side ** np.arange(width)[::-1]), [2], keepdims=0)
     active = op("Add", within, np.arange(count) * side**width)
     return op("ReduceSum", op("Gather", weights, active), [1], keepdims=0)

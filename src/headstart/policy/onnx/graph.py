@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from headstart.data.extras import import_extra
+from headstart.extras import import_extra
 
 onnx = import_extra("onnx", "onnx")
 

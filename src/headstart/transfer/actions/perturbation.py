@@ -8,7 +8,7 @@ go the other way. Pinning some of its states to random values makes it face othe
 import numpy as np
 
 from headstart.arrays import Floats, Ints, Seed
-from headstart.learners.online.settings import check_counts, check_shares
+from headstart.checks import check_counts, check_shares
 from headstart.mdp.finite import FiniteMDP
 from headstart.mdp.solvers import value_iteration
 

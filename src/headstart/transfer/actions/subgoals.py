@@ -12,10 +12,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra, maximum_flow
 
 from headstart.arrays import Bools, Floats, Ints
+from headstart.checks import check_counts
 from headstart.compiled import kernel
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
-from headstart.learners.online.settings import check_counts
 from headstart.mdp.finite import FiniteMDP, find_states
 from headstart.mdp.graph import StateGraph, lowest_eigenvectors
 from headstart.mdp.options import Option

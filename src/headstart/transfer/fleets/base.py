@@ -29,7 +29,7 @@ class UnitFit:
 
 
 @dataclass(frozen=True)
-class FleetFit:
+class UnitFits:
     """What a method hands back.
 
     Attributes:
@@ -45,7 +45,7 @@ class FleetFit:
 class FleetMethod(Protocol):
     """A way to give every task a policy."""
 
-    def fit_fleet(self, tasks: Mapping[str, Transitions], learner: FQI) -> FleetFit:
+    def fit_fleet(self, tasks: Mapping[str, Transitions], learner: FQI) -> UnitFits:
         """Fit the tasks, which all have rows and share their columns and actions.
 
         `learner` is unfitted and holds the user's settings. Its `random_state` is a number.

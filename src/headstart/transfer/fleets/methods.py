@@ -8,7 +8,7 @@ from headstart.approximators.multi_task.learning import MultiTaskFeatures
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError, suggest
 from headstart.learners.fqi import FQI
-from headstart.transfer.fleets.base import FleetFit, FleetMethod
+from headstart.transfer.fleets.base import FleetMethod, UnitFits
 from headstart.transfer.fleets.separately import EachTask, Pooled
 from headstart.transfer.fleets.shortlist import Shortlist
 from headstart.transfer.fleets.together import Together
@@ -18,7 +18,7 @@ from headstart.transfer.fleets.together import Together
 class Default:
     """Transfer for each task, unless the regressor is one that fits the tasks together."""
 
-    def fit_fleet(self, tasks: Mapping[str, Transitions], learner: FQI) -> FleetFit:
+    def fit_fleet(self, tasks: Mapping[str, Transitions], learner: FQI) -> UnitFits:
         """Choose a method, and fit the tasks with it."""
         together = isinstance(learner.regressor, MultiTaskFeatures)
         return (Together() if together else EachTask()).fit_fleet(tasks, learner)

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from headstart.cluster import run_jobs
 from headstart.data.transitions import Transitions
 from headstart.learners.fqi import FQI
-from headstart.transfer.fleets.base import FleetFit, UnitFit, explain, stack
+from headstart.transfer.fleets.base import UnitFit, UnitFits, explain, stack
 from headstart.transfer.fleets.shortlist import Shortlist
 from headstart.transfer.samples.auto import Auto, Profile
 from headstart.transfer.samples.base import TARGET, SampleMethod
@@ -31,7 +31,7 @@ class EachTask:
     method: str | SampleMethod = "auto"
     shortlist: Shortlist = field(default_factory=Shortlist)
 
-    def fit_fleet(self, tasks: Mapping[str, Transitions], learner: FQI) -> FleetFit:
+    def fit_fleet(self, tasks: Mapping[str, Transitions], learner: FQI) -> UnitFits:
         """Fit each task as a job of its own."""
         settings = learner.get_params(deep=False)
         method, seed = find_method(self.method), settings["random_state"]
@@ -45,17 +45,17 @@ class EachTask:
         jobs = [[name, *sources] for name, sources in lists.items()]
         work = partial(_fit_unit, {**settings, "n_jobs": 1}, method)
         units = run_jobs(work, jobs, studied, learner.n_jobs, "Fitting units")
-        return FleetFit(dict(zip(lists, units, strict=True)))
+        return UnitFits(dict(zip(lists, units, strict=True)))
 
 
 @dataclass(frozen=True)
 class Pooled:
     """Give every task the one policy learned from all the rows."""
 
-    def fit_fleet(self, tasks: Mapping[str, Transitions], learner: FQI) -> FleetFit:
+    def fit_fleet(self, tasks: Mapping[str, Transitions], learner: FQI) -> UnitFits:
         """Fit all the rows as if they were one task's."""
         fitted = clone(learner).fit(stack(tasks).replace(task=None))
-        return FleetFit(dict.fromkeys(tasks, UnitFit(fitted.policy_, fitted.converged_)))
+        return UnitFits(dict.fromkeys(tasks, UnitFit(fitted.policy_, fitted.converged_)))
 
 
 def _study(seed: int, task: dict[str, Transitions]) -> Profile | None:

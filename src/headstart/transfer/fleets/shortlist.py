@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from headstart.arrays import Floats
+from headstart.checks import check_counts
 from headstart.data.encoder import Encoder
 from headstart.data.transitions import Transitions
-from headstart.errors import HeadstartError
 from headstart.learners.base import as_inputs
 from headstart.transfer.fleets.base import stack
 
@@ -39,8 +39,7 @@ class Shortlist:
     max_rows: int = 10_000
 
     def __post_init__(self) -> None:
-        if not all(isinstance(n, int | np.integer) and n >= 0 for n in vars(self).values()):
-            raise HeadstartError("`max_sources` and `max_rows` must be whole numbers from 0 up.")
+        check_counts(0, **vars(self))
 
     def __call__(self, tasks: Mapping[str, Transitions], seed: int) -> dict[str, list[str]]:
         """Return each task's sources, likeliest first."""

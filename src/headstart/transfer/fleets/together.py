@@ -21,7 +21,7 @@ from headstart.learners.iteration import Backup
 from headstart.learners.solve import Solver
 from headstart.policy.caution import Caution
 from headstart.policy.policy import Policy
-from headstart.transfer.fleets.base import FleetFit, UnitFit, explain, stack
+from headstart.transfer.fleets.base import UnitFit, UnitFits, explain, stack
 from headstart.transfer.fleets.shortlist import Shortlist
 from headstart.transfer.samples.base import TARGET, Borrowed, SampleMethod, combine
 from headstart.transfer.samples.methods import find_method
@@ -44,7 +44,7 @@ class Together:
     borrow: str | SampleMethod | None = None
     shortlist: Shortlist = field(default_factory=lambda: Shortlist(4, 2000))
 
-    def fit_fleet(self, tasks: Mapping[str, Transitions], learner: FQI) -> FleetFit:
+    def fit_fleet(self, tasks: Mapping[str, Transitions], learner: FQI) -> UnitFits:
         """Fit the tasks at once."""
         regressor = self.approximator if learner.regressor is None else learner.regressor
         if not isinstance(regressor, MultiTaskFeatures):
@@ -56,7 +56,7 @@ class Together:
         units: dict[str, UnitFit | str] = {n: o for n, o in offers.items() if isinstance(o, str)}
         usable = {name: offer for name, offer in offers.items() if isinstance(offer, Borrowed)}
         if not usable:
-            return FleetFit(units)
+            return UnitFits(units)
         parts = {name: o.transitions[o.transitions.weight > 0] for name, o in usable.items()}
         own = np.concatenate([part.task == TARGET for part in parts.values()])
         scales, rows = _reward_scales(parts), stack(parts)
@@ -72,7 +72,7 @@ class Together:
         for (name, offer), q, scale in zip(usable.items(), shared.tasks, scales, strict=True):
             policy = _rescaled(joint, q, float(scale))
             units[name] = UnitFit(policy, fitted.converged_, offer.sources)
-        return FleetFit(units, joint)
+        return UnitFits(units, joint)
 
     def _borrowed(
         self, tasks: Mapping[str, Transitions], learner: FQI

@@ -19,7 +19,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from headstart.arrays import Floats, Labels
-from headstart.data.columns import Column, Columns, as_text
+from headstart.data.columns import Column, Columns
+from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError, suggest
 

@@ -20,7 +20,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from headstart.arrays import Floats, Ints, Seed
-from headstart.data.columns import as_text, recode
+from headstart.data.columns import recode
+from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.transfer.mappings.columns import UNKNOWN, compare, obvious_pairs, rescaling

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from headstart.arrays import Seed
-from headstart.data.columns import as_text
+from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError, suggest
 from headstart.transfer.mappings.mapping import TaskMapping
@@ -27,7 +27,7 @@ def translate_sources(
     found = find_mappings(target, sources, mappings, rng)
     translated = dict(sources)
     for name, mapping in found.items():
-        with _about(name):
+        with about_source(name):
             translated[name] = mapping.translate(sources[name], _model(target, sources, found))
     return translated
 
@@ -53,7 +53,7 @@ def find_mappings(
     asked = {names[as_text(name)]: entry for name, entry in mappings.items()}
     found, rng = {}, np.random.default_rng(rng)
     for name, entry in asked.items():
-        with _about(name):
+        with about_source(name):
             if not isinstance(entry, str):
                 found[name] = TaskMapping.of(entry)
             elif entry != "learn":
@@ -89,7 +89,8 @@ def _differs(source: Transitions, target: Transitions) -> bool:
 
 
 @contextmanager
-def _about(name: str) -> Iterator[None]:
+def about_source(name: str) -> Iterator[None]:
+    """Say, in any error from this block, whose mapping is at fault."""
     try:
         yield
     except HeadstartError as error:

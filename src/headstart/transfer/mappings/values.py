@@ -10,14 +10,14 @@ from headstart.arrays import Floats
 from headstart.data.transitions import Transitions
 from headstart.envs.collect import Env, collect
 from headstart.errors import HeadstartError
-from headstart.learners.base import BatchLearner
+from headstart.learners.base import Learner
 from headstart.learners.online.guides import tidy
 from headstart.policy.policy import Policy
 from headstart.transfer.mappings.mapping import Reading, TaskMapping
 
 
 def map_values(
-    source: BatchLearner | Policy,
+    source: Learner | Policy,
     mapping: TaskMapping | Mapping[str, Any],
     target: Env | Transitions,
 ) -> Callable[[Floats], Floats]:

@@ -20,8 +20,8 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator
 
 from headstart.arrays import Floats, Ints, Seed
+from headstart.checks import check_counts
 from headstart.errors import HeadstartError
-from headstart.learners.online.settings import check_counts
 from headstart.transfer.models.belief import Belief, Evidence, log_determinant, solve, times
 
 Members = frozenset[int]

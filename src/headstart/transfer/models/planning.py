@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headstart.arrays import Floats, Seed
+from headstart.checks import check_counts
 from headstart.envs.collect import Env
 from headstart.errors import HeadstartError
-from headstart.learners.online.settings import check_counts
 from headstart.mdp.finite import FiniteMDP, find_states
 from headstart.mdp.solvers import value_iteration
 from headstart.transfer.models.belief import Belief, Evidence

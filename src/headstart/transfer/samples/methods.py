@@ -1,6 +1,7 @@
 """The sample-transfer methods, by name."""
 
 from headstart.errors import HeadstartError, suggest
+from headstart.transfer.models.generated import GeneratedRows
 from headstart.transfer.samples.auto import Auto
 from headstart.transfer.samples.base import SampleMethod
 from headstart.transfer.samples.baselines import Alone, Pool
@@ -27,6 +28,7 @@ METHODS: dict[str, SampleMethod] = {
     "importance": ImportanceWeights(),
     "shared-dynamics": SharedDynamics(),
     "target-correction": TargetCorrection(),
+    "bayes": GeneratedRows(),
 }
 
 

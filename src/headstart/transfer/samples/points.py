@@ -54,9 +54,7 @@ def as_points(
     tasks = [target, *sources.values()]
     encoder = Encoder.fit(np.concatenate([task.state for task in tasks]), target.columns)
     states = [encoder(task.state) for task in tasks]
-    ends = [
-        encoder(np.where(task.terminal[:, None], task.state, task.next_state)) for task in tasks
-    ]
+    ends = [encoder(task.reached) for task in tasks]
     changes = [
         np.column_stack([end - state, task.terminal])
         for task, state, end in zip(tasks, states, ends, strict=True)

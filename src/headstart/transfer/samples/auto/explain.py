@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from headstart.data.columns import as_text
+from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions
 from headstart.transfer.samples.auto.candidate import Candidate
 from headstart.transfer.samples.auto.gate import Ruling

@@ -1,7 +1,8 @@
 """`Auto`: the steps in order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from headstart.compiled import in_threads, one_blas_thread
 from headstart.data.transitions import Transitions
 from headstart.transfer.samples.auto import explain
 from headstart.transfer.samples.auto.align import align
-from headstart.transfer.samples.auto.bundles import bundle, join, unbundle
+from headstart.transfer.samples.auto.bundles import SMALL, bundle, join, unbundle
 from headstart.transfer.samples.auto.candidate import COST_OF_REPAIR, Candidate, repair
 from headstart.transfer.samples.auto.consensus import OUTLYING, relative_errors
 from headstart.transfer.samples.auto.gate import Ruling, rule, worth_keeping
@@ -66,6 +67,15 @@ class Auto:
         return Borrowed(
             combine(target, {n: part[part.weight > 0] for n, part in rows.items()}), uses
         )
+
+    def knowing(
+        self, sources: Mapping[str, Transitions], rng: np.random.Generator, n_threads: int
+    ) -> Self:
+        """Return the method with these sources modelled already, to use on several targets."""
+        names = [name for name in sources if len(sources[name]) >= SMALL]
+        seeds = dict(zip(names, rng.spawn(len(names)), strict=True))
+        fitted = in_threads(lambda name: Profile.fit(sources[name], seeds[name]), names, n_threads)
+        return replace(self, profiles=dict(zip(names, fitted, strict=True)))
 
     def _examine(self, target: Witnesses, source: Profile, rng: np.random.Generator) -> Candidate:
         """Repair one source, under its own action labels or clearly better ones."""

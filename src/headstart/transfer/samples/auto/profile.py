@@ -77,20 +77,17 @@ def causes(rows: Transitions, encoder: Encoder, outcome: int, heading: Floats) -
     return state
 
 
-def fit_outcome(
-    rows: Transitions, features: Floats, width: int, values: Floats, rng: np.random.Generator
-) -> TrendForest:
-    """Return a model of known `values` from all their causes, or from just the first `width`.
+def regressions_on(rows: Transitions, features: Floats, width: int) -> list[TrendForestRegression]:
+    """Return regressions on all of an outcome's causes and on the first `width`, safest first.
 
     Where both do as well, the state is the safer cause to carry to another task, unless the task
     has endings: those turn on where the system arrives.
     """
     sizes = list(dict.fromkeys([width, features.shape[1]]))
-    regressions = [
+    return [
         TrendForestRegression(features[:, :size], rows.action_index, len(rows.actions), rows.weight)
         for size in (sizes[::-1] if rows.terminal.any() else sizes)
     ]
-    return fit_best(regressions, values, rng)
 
 
 @dataclass(frozen=True)
@@ -124,14 +121,18 @@ class Profile:
         has_action = np.bincount(rows.action_index, minlength=len(rows.actions)) > 0
         deviations = np.zeros(outcomes.shape[1])
         profile = cls(encoder, {}, sample, errors, spreads, deviations, has_action)
-        heading = rows.state
+        heading, prepared_for = rows.state, np.zeros(len(rows), np.bool_)
         for outcome in order(rows.columns):
             if outcome == ENDING:
                 heading = profile.heading(rows, rows.action_index)
             known = ~np.isnan(outcomes[:, outcome])
             if known.sum() >= FEWEST_ROWS:
-                values, features = outcomes[known, outcome], causes(rows, encoder, outcome, heading)
-                model = fit_outcome(rows[known], features[known], len(encoder.source), values, rng)
+                # The state's outcomes share their causes, and mostly their rows as well.
+                if outcome in (ENDING, REWARD) or (known != prepared_for).any():
+                    features, prepared_for = causes(rows, encoder, outcome, heading)[known], known
+                    regressions = regressions_on(rows[known], features, len(encoder.source))
+                values = outcomes[known, outcome]
+                model = fit_best(regressions, values, rng)
                 profile.models[outcome], deviations[outcome] = model, values.std()
                 errors[known, outcome] = values - model.held_out
                 spreads[known, outcome] = model.held_out_spread

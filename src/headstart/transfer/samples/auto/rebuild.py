@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from headstart.approximators.trend_forest import TrendForest
+from headstart.approximators.trend_forest import TrendForest, fit_best
 from headstart.arrays import Floats
 from headstart.data.encoder import Encoder
 from headstart.data.transitions import Transitions, concatenate
@@ -24,9 +24,9 @@ from headstart.transfer.samples.auto.profile import (
     REWARD,
     Profile,
     causes,
-    fit_outcome,
     list_outcomes,
     measure,
+    regressions_on,
 )
 
 
@@ -108,12 +108,10 @@ class _Imputer:
         usable = np.flatnonzero(~np.isnan(measure(rows)[:, outcome]) & (rows.weight > 0))
         self.rows = rows = rows[rng.permutation(usable)[: 2 * MOST_ROWS]]
         if len(rows) >= FEWEST_ROWS:
-            self.values, self.encoder = (
-                measure(rows)[:, outcome],
-                Encoder.fit(rows.state, rows.columns),
-            )
-            width = len(self.encoder.source)
-            self.model = fit_outcome(rows, self._causes(rows), width, self.values, rng)
+            self.values = measure(rows)[:, outcome]
+            self.encoder = Encoder.fit(rows.state, rows.columns)
+            regressions = regressions_on(rows, self._causes(rows), len(self.encoder.source))
+            self.model = fit_best(regressions, self.values, rng)
 
     def draw(self, rows: Transitions) -> Floats:
         """Return the outcome, drawn anew for these rows."""
@@ -154,8 +152,7 @@ def _with_outcome(
     if outcome == REWARD:
         return rows.replace(reward=values)
     if outcome == ENDING:
-        next_state = np.where(rows.terminal[:, None], rows.state, rows.next_state)
-        return rows.replace(terminal=values > 0, next_state=next_state)
+        return rows.replace(terminal=values > 0, next_state=rows.reached)
     column = list_outcomes(rows.columns)[outcome].column
     seen = np.concatenate(
         [

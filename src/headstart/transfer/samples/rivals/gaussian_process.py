@@ -5,17 +5,14 @@ common set of inducing rows, which makes each task's process a Bayesian linear r
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import minimize
-from scipy.spatial.distance import cdist
 
+from headstart.approximators.features import gaussian
 from headstart.arrays import Floats
 
-N_INDUCING = 128
 TUNING_TASKS, TUNING_ROWS, TUNING_STEPS = 3, 96, 15
 NOISE_RATIOS = np.logspace(-4, 3, 15)
 """The candidates for a task's noise variance over its signal variance."""
@@ -46,7 +43,7 @@ def evidence_loss(logs: Floats, samples: Sequence[tuple[Floats, Floats]]) -> tup
     loss, slope = 0.0, np.zeros(len(logs))
     for task, (x, y) in enumerate(samples):
         z, noise = x / np.exp(logs[:width]), np.exp(logs[width + task])
-        similarity = _similarity(z, z)
+        similarity = gaussian(z, z, np.ones(width))
         root = np.linalg.cholesky(similarity + noise * np.eye(len(y)))
         whiten = lapack.dtrtri(root, lower=True)[0]
         precision = whiten.T @ whiten
@@ -58,28 +55,6 @@ def evidence_loss(logs: Floats, samples: Sequence[tuple[Floats, Floats]]) -> tup
         slope[:width] += 2 * (pull.sum(axis=1) @ z**2 - (z * (pull @ z)).sum(axis=0))
     n_rows = sum(len(y) for _, y in samples) or 1
     return loss / n_rows, slope / n_rows
-
-
-@dataclass(frozen=True)
-class Basis:
-    """Nyström features, whose inner products approximate the kernel."""
-
-    lengths: Floats
-    inducing: Floats
-    whiten: Floats
-
-    @classmethod
-    def on(cls, x: Floats, lengths: Floats, rng: np.random.Generator) -> Self:
-        """Take inducing rows from `x`, each as unlike the earlier ones as can be."""
-        z = x[rng.permutation(len(x))[: 3 * N_INDUCING]] / lengths
-        root, order, rank, _ = lapack.dpstrf(_similarity(z, z), tol=1e-6, lower=True)
-        rank = min(rank, N_INDUCING)
-        whiten = lapack.dtrtri(np.tril(root[:rank, :rank]), lower=True)[0]
-        return cls(lengths, z[order[:rank] - 1], whiten)
-
-    def __call__(self, x: Floats) -> Floats:
-        """Return the features of each row."""
-        return np.asarray(_similarity(x / self.lengths, self.inducing) @ self.whiten.T)
 
 
 class Process:
@@ -104,8 +79,3 @@ class Process:
         """Return the posterior mean and variance of the noise-free function."""
         spread = features @ self._spread
         return self.offset + features @ self._coefficients, np.einsum("ij,ij->i", spread, spread)
-
-
-def _similarity(a: Floats, b: Floats) -> Floats:
-    # Capped, because arithmetic on numbers near underflow is very slow.
-    return np.asarray(np.exp(-0.5 * np.minimum(cdist(a, b, "sqeuclidean"), 100)))

@@ -16,14 +16,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from headstart.approximators.gaussian_kernel import KernelFeatures
 from headstart.arrays import Bools, Floats
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.transfer.samples.base import Borrowed, SourceUse, combine
 from headstart.transfer.samples.baselines import Pool
 from headstart.transfer.samples.points import as_points, regress, with_rewards
-from headstart.transfer.samples.rivals.gaussian_process import Basis, Process, fit_lengths
+from headstart.transfer.samples.rivals.gaussian_process import Process, fit_lengths
 
+N_INDUCING = 128
 LEAST_WEIGHT = 1e-4
 """Lighter rows are left out: they would cost time and change nothing."""
 
@@ -106,7 +108,8 @@ class ImportanceWeights:
         if not len(own) or np.ptp(y[known]) < 1e-6:
             return logs
         tuning = [own, *(others[i] for i in rng.permutation(len(others)))]
-        basis = Basis.on(x[known], fit_lengths([(x[rows], y[rows]) for rows in tuning], rng), rng)
+        lengths = fit_lengths([(x[rows], y[rows]) for rows in tuning], rng)
+        basis = KernelFeatures(x[known], lengths, N_INDUCING, rng)
         in_target = Process(basis(x[own]), y[own])
         for rows in filter(len, others):
             features = basis(x[rows])

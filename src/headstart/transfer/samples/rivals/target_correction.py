@@ -91,9 +91,8 @@ class _Fitter:
     def q_function(self) -> Forest:
         """Return the target's Q as one forest, which can be saved."""
         own = self.corrections[0]
-        return _add(
-            self.pooled.q_function(), replace(own.forest, values=own.factor * own.forest.values)
-        )
+        correction = replace(own.forest, values=own.factor * own.forest.values)
+        return Forest.add([self.pooled.q_function(), correction])
 
     def _residuals(self, targets: Floats) -> Floats:
         forest = self.pooled.q_function()
@@ -102,15 +101,3 @@ class _Fitter:
             self._leaves = forest.trees.route(self.inputs.features, self.n_threads)
         fitted = forest.at(self._leaves, self.n_threads)
         return np.asarray(targets - fitted[np.arange(len(targets)), self.inputs.action])
-
-
-def _add(first: Forest, second: Forest) -> Forest:
-    """Return the forest whose prediction is the sum of two forests'."""
-    a, b = first.trees, second.trees
-    trees = Trees(
-        np.concatenate([a.column, b.column]),
-        np.concatenate([a.threshold, b.threshold]),
-        np.concatenate([a.child, b.child + a.bounds[-1]]),
-        np.concatenate([a.bounds, b.bounds[1:] + a.bounds[-1]]),
-    )
-    return Forest(trees, len(trees) * np.vstack([first.values / len(a), second.values / len(b)]))

@@ -7,7 +7,8 @@ from typing import Literal, get_args
 import numpy as np
 
 from headstart.arrays import Floats, Ints
-from headstart.data.columns import as_text
+from headstart.checks import check_counts
+from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError, suggest
 from headstart.transfer.samples.base import Borrowed, SourceUse, combine
@@ -61,8 +62,7 @@ class SampleTransfer:
         if self.rule not in get_args(Rule):
             hint = suggest(str(self.rule), get_args(Rule))
             raise HeadstartError(f'There is no rule "{self.rule}". {hint}')
-        if self.segment < 1 or (self.budget is not None and self.budget < 1):
-            raise HeadstartError("`segment` and `budget` must be at least 1.")
+        check_counts(1, segment=self.segment, budget=self.budget)
         if not all(0 <= weight < np.inf for weight in self.prior.values()):
             raise HeadstartError("Each source's `prior` must be a number from 0 up.")
 

@@ -1,18 +1,9 @@
-"""Checks on the settings that the online learners share."""
+"""Refusing settings that are out of range."""
 
 from numbers import Integral, Real
 from typing import Any
 
 from headstart.errors import HeadstartError
-
-
-def budget(n_episodes: int | None, n_steps: int | None) -> tuple[int, int]:
-    """Return the most episodes and steps, where either may be left open."""
-    if n_episodes is None and n_steps is None:
-        raise HeadstartError("Say how long to learn, with `n_episodes` or `n_steps`.")
-    check_counts(0, n_episodes=n_episodes, n_steps=n_steps)
-    episodes, steps = (2**62 if count is None else int(count) for count in (n_episodes, n_steps))
-    return episodes, steps
 
 
 def check_shares(**settings: Any) -> None:

@@ -1,30 +1,13 @@
-"""A first, rough run of FQI, which tells the learner what kind of problem it faces."""
-
-from dataclasses import dataclass
-from functools import cached_property
+"""Telling when a log tabulates a finite MDP."""
 
 import numpy as np
 
 from headstart.approximators.base import Inputs
-from headstart.approximators.forest.extra_trees import ForestFitter
 from headstart.arrays import Bools, Floats
-from headstart.learners.iteration import Backup, Outcome
+from headstart.learners.iteration import Backup
 
 WELL_SAMPLED = 30
 """Rows of one state and action whose plain average needs no help from other states."""
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A default forest that has run through its draft stages."""
-
-    fitter: ForestFitter
-    outcome: Outcome
-
-    @cached_property
-    def errors(self) -> Floats:
-        """The error in each row's target, when that row is held out."""
-        return self.outcome.targets - self.fitter.regression.held_out(self.outcome.targets)
 
 
 def is_table(inputs: Inputs, backup: Backup) -> bool:
