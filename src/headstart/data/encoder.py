@@ -34,7 +34,8 @@ class Encoder:
             values = states[:, position]
             known = values[~np.isnan(values)]
             if column.categories is None:
-                median = float(np.median(known)) if len(known) else 0.0
+                middle = [(len(known) - 1) // 2, len(known) // 2]  # Sorting beats `np.median`.
+                median = float(np.sort(known)[middle].mean()) if len(known) else 0.0
                 features.append((position, median, np.nan))
                 if 0 < len(known) < len(values):
                     features.append((position, np.inf, np.inf))

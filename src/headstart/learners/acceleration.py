@@ -42,7 +42,8 @@ class Anderson:
             return image
         slot, self._count = self._count % MEMORY, self._count + 1
         used = min(self._count, MEMORY)
-        self._steps[slot], self._residual_steps[slot] = image - previous[0], residual - previous[1]
+        np.subtract(image, previous[0], out=self._steps[slot])
+        np.subtract(residual, previous[1], out=self._residual_steps[slot])
         history = self._residual_steps[:used]
         self._gram[slot, :used] = self._gram[:used, slot] = np.einsum(
             "ki,i", history, history[slot]

@@ -73,12 +73,12 @@ class FQI(Learner):
         backup = Backup.of(rows, self.gamma)
 
         settings = (self._approximator(), self.n_iterations, self.safe, float(self.replay))
+        n_threads, experience = count_threads(self.n_jobs), None
         with one_blas_thread():
-            solution = Solver(inputs, backup, *settings, rng, count_threads(self.n_jobs)).solve()
-            unknown = np.take(np.isnan(rows.state).any(axis=0), encoder.source)
-            remembered = (inputs.features, unknown, solution.q_function)
-            experience = Experience.of(*remembered) if self.safe else None
-
+            solution = Solver(inputs, backup, *settings, rng, n_threads).solve()
+            if self.safe:
+                unknown = np.take(np.isnan(rows.state).any(axis=0), encoder.source)
+                experience = Experience.of(inputs.features, unknown, solution.q_function, n_threads)
         self.policy_ = Policy(
             rows.columns,
             encoder,

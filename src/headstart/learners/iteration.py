@@ -18,6 +18,7 @@ import numpy as np
 
 from headstart.approximators.base import Fitter, QFunction
 from headstart.arrays import Floats
+from headstart.compiled import kernel
 from headstart.data.transitions import Transitions
 from headstart.learners.acceleration import Anderson
 from headstart.progress import track
@@ -66,11 +67,11 @@ class Backup:
         """Return the targets, given each action's value at each row's next state."""
         if self.handicap is not None:
             next_q = next_q - self.handicap
-        best = next_q[:, 0].copy()
-        for values in next_q.T[1:]:  # Many times quicker than `max(axis=1)` on so few columns.
-            np.maximum(best, values, out=best)
-        future: Floats = best.clip(*self._possible_values)
-        return self.reward + self.gamma * self.continues * future
+        future = _row_maxima(np.ascontiguousarray(next_q, np.float64))
+        future.clip(*self._possible_values, out=future)
+        future *= self._discount
+        future += self.reward
+        return future
 
     @property
     def horizon(self) -> float:
@@ -81,6 +82,10 @@ class Backup:
     def reach(self) -> float:
         """How many steps a typical row looks ahead, before discounting or an ending stops it."""
         return 1 / max(1 - self.gamma * float(self.continues.mean()), 1e-4)
+
+    @cached_property
+    def _discount(self) -> Floats:
+        return self.gamma * self.continues
 
     @cached_property
     def _possible_values(self) -> tuple[float, float]:
@@ -167,3 +172,15 @@ class _Watch:
             return False
         drift, jitter = (np.abs(targets - self.recent[i]).mean() for i in (0, -2))
         return bool(drift <= 2 * jitter)
+
+
+@kernel
+def _row_maxima(values: Floats) -> Floats:
+    """Return `values.max(axis=1)`, which NumPy is slow to find along so few columns."""
+    best = np.empty(len(values))
+    for row in range(len(values)):
+        most = values[row, 0]
+        for column in range(1, values.shape[1]):
+            most = np.maximum(most, values[row, column])
+        best[row] = most
+    return best

@@ -55,7 +55,8 @@ def find_support(inputs: Inputs, rng: np.random.Generator, n_threads: int) -> Su
     regression = ForestRegression(inputs.features, rng, weight=inputs.weight, n_threads=n_threads)
     totals = regression.weight @ taken
     imbalance = np.square(totals - totals.mean()).sum() / totals.mean()
-    if chdtrc(len(totals) - 1, imbalance) > 1e-4 and not _depends_on_state(inputs, taken, rng):
+    is_even = chdtrc(len(totals) - 1, imbalance) > 1e-4
+    if is_even and not _depends_on_state(inputs, taken, rng, n_threads):
         return None
     shares = regression.regress(taken, 16)
     size = min(NEIGHBOURHOOD * max(regression.leaf_size, 2), totals.sum())
@@ -75,11 +76,15 @@ def count_support(inputs: Inputs, rng: np.random.Generator) -> Support:
     return Support(counts, 0.0, WELL_SAMPLED / 3)
 
 
-def _depends_on_state(inputs: Inputs, taken: Floats, rng: np.random.Generator) -> bool:
+def _depends_on_state(
+    inputs: Inputs, taken: Floats, rng: np.random.Generator, n_threads: int
+) -> bool:
     """Return whether the state clearly helps to predict the action taken, on held-out rows."""
     rows = rng.permutation(len(taken))[: max(SURVEY_ROWS, len(taken) // 8)]
     taken = taken[rows]
-    regression = ForestRegression(inputs.features[rows], rng, weight=inputs.weight[rows])
+    regression = ForestRegression(
+        inputs.features[rows], rng, weight=inputs.weight[rows], n_threads=n_threads
+    )
     regression.grow(taken, 4, 8)
     regression.leaf_size = regression.best_leaf_size(taken)
     usual = np.average(taken, axis=0, weights=regression.weight)

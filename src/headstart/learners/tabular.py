@@ -17,10 +17,11 @@ def is_table(inputs: Inputs, backup: Backup) -> bool:
     rows or leads to one outcome.
     """
     goes_on: Bools = backup.continues > 0
-    states, next_states = _fingerprints(inputs.features), _fingerprints(inputs.next_features)
-    distinct, state = np.unique(states, return_inverse=True)
-    if len(distinct) > len(states) / 2 and inputs.n_actions > 1:
+    states = _fingerprints(inputs.features)
+    if np.count_nonzero(np.diff(np.sort(states))) + 1 > len(states) / 2 and inputs.n_actions > 1:
         return False
+    distinct, state = np.unique(states, return_inverse=True)
+    next_states = _fingerprints(inputs.next_features)
     if goes_on.any() and np.isin(next_states[goes_on], distinct).mean() < 0.99:
         return False
     _, first, pair = np.unique(

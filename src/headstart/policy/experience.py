@@ -40,7 +40,7 @@ class Experience:
     margin: float
 
     @classmethod
-    def of(cls, features: Floats, unknown: Bools, q_function: QFunction) -> Self:
+    def of(cls, features: Floats, unknown: Bools, q_function: QFunction, n_threads: int) -> Self:
         """Summarise logged states, given which of the features were ever unknown."""
         rng, low, high = np.random.default_rng(0), features.min(axis=0), features.max(axis=0)
         real = features[rng.choice(len(features), min(len(features), MOST_ROWS), replace=False)]
@@ -49,7 +49,7 @@ class Experience:
         spread = is_graded & (rng.random(real.shape) < 0.25)
         made_up[spread] = (low + (high - low) * rng.random(real.shape))[spread]
         is_real = np.repeat([1.0, 0.0], len(real))
-        regression = ForestRegression(np.concatenate([real, made_up]), rng)
+        regression = ForestRegression(np.concatenate([real, made_up]), rng, n_threads=n_threads)
         regression.grow(is_real, N_TREES, LEAF_SIZE)
         threshold = np.quantile(regression.held_out(is_real)[: len(real)], DOUBTED)
         slack = (SLACK + 2 / len(features)) * (high - low) + 1e-9 * np.abs(high)
