@@ -18,8 +18,19 @@ lint: .venv/has-test .venv/has-lint
 docs: .venv/has-docs
 	$(BIN)/mkdocs build --strict
 
-benchmarks: .venv/has-benchmarks
-	$(BIN)/python -m benchmarks
+# The peers get environments of their own. Two of them need PyTorch, and older libraries than ours.
+benchmarks: .venv/benchmarks/ready .venv/peers/ready
+	PEERS_PYTHON=.venv/peers/bin/python .venv/benchmarks/bin/python -m benchmarks $(TOPICS)
+
+.venv/benchmarks/ready: pyproject.toml | $(BIN)/uv
+	$(PYTHON) -m venv $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --editable '.[benchmarks,onnx]'
+	touch $@
+
+.venv/peers/ready: benchmarks/outside/requirements.txt | $(BIN)/uv
+	$(PYTHON) -m venv $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirement $<
+	touch $@
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv

@@ -21,7 +21,10 @@ def main():
             peer = ["", ""]
             if row.peer_seconds is not None:
                 ratio = row.peer_seconds / row.seconds
-                peer = [f"{row.peer_seconds:.3g}", f"{ratio:,.{1 if ratio < 10 else 0}f}x"]
+                peer = [
+                    f"{row.peer_seconds:.3g}",
+                    f"{ratio:,.{2 if ratio < 1 else 1 if ratio < 10 else 0}f}x",
+                ]
             cells = [row.job, f"{row.seconds:.3g}", row.peer, *peer, row.note]
             print(f"| {' | '.join(cells)} |", flush=True)
 

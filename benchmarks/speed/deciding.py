@@ -1,7 +1,5 @@
 """`predict` beside scikit-learn's forests, and the command line's start-up."""
 
-import subprocess
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -11,12 +9,8 @@ import polars as pl
 
 from benchmarks.speed import peers
 from benchmarks.speed.fqi import fit
-from benchmarks.speed.timing import Row, timed
+from benchmarks.speed.timing import Row, command, timed
 from benchmarks.suite.cases import families
-
-
-def command(*arguments):
-    subprocess.run([sys.executable, "-m", "headstart", *arguments], check=True, capture_output=True)
 
 
 def measure():

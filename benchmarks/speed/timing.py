@@ -1,5 +1,7 @@
 """Timing, and the rows of the speed table."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -32,6 +34,12 @@ def timed(
         result = work()
         times.append(clock() - start)
     return sorted(times)[repeats // 2], result
+
+
+def command(*arguments: object) -> None:
+    """Run a `headstart` command, from the interpreter's start to its exit."""
+    words = [sys.executable, "-m", "headstart", *map(str, arguments)]
+    subprocess.run(words, check=True, capture_output=True)
 
 
 def apart(work: Callable[..., Result], *arguments: object) -> Result:

@@ -1,13 +1,11 @@
 """Judging policies: `evaluate`, and the whole of `fit` with its verdict and report."""
 
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import headstart as hs
-from benchmarks.speed.timing import Row, timed
+from benchmarks.speed.timing import Row, command, timed
 from benchmarks.suite.trades import Store
 from headstart.cli.columns import as_flags
 from headstart.envs.collect import collect
@@ -26,8 +24,8 @@ def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         log, out, page = (Path(name, file) for file in ("fleet.csv", "policy", "page.html"))
         (fleet := demo.simulate_fleet()).write_csv(log)
-        command = [sys.executable, "-m", "headstart", "fit", log, *as_flags(demo.COLUMNS)]
-        command += ["--target", demo.TARGET, "--gamma", str(demo.GAMMA)]
-        command += ["--out", out, "--report", page]
-        seconds, _ = timed(lambda: subprocess.run(command, check=True, capture_output=True))
+        flags = [*as_flags(demo.COLUMNS), "--target", demo.TARGET, "--gamma", demo.GAMMA]
+        seconds, _ = timed(lambda: command("fit", log, *flags, "--out", out, "--report", page))
+        demo_seconds, _ = timed(lambda: command("demo", "--out", Path(name, "demo")), 3)
+    yield Row("headstart demo", demo_seconds)
     yield Row(f"headstart fit with verdict and report, {len(fleet):,} rows", seconds)
