@@ -12,7 +12,7 @@ from headstart.experiments.sample_transfer import boat, car_regions, golf_many
 from headstart.transfer.samples.auto import Auto
 
 
-def main(runs=6, seed=1440):
+def main(runs=6, seed=2160):
     for module in (golf_many, car_regions, boat):
         # The suite always offers a source that is right everywhere, so regions are tested here.
         ablation = {"no-regions": Auto(finds_regions=False)} if module is car_regions else {}

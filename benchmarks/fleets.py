@@ -73,7 +73,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, help="a folder with the real homes/")
     parser.add_argument("--methods", nargs="+", default=["auto", "features", "pool", "alone"])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1440])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[2160])
     options = parser.parse_args()
     jobs = [partial(simulated, name) for name in FAMILIES]
     jobs += [partial(real, options.data, variant) for variant in ("same", "mixed") if options.data]

@@ -49,7 +49,7 @@ def test_any_labels_survive_saving(tmp_path_factory, labels):
 
 
 def test_an_outside_regressor_says_that_it_cannot_be_saved(tmp_path):
-    with pytest.raises(hs.HeadstartError, match="own approximators"):
+    with pytest.raises(hs.HeadstartError, match="can be saved or exported"):
         fitted([0, 1], LinearRegression()).save(tmp_path / "policy")
     assert not list(tmp_path.iterdir())
 

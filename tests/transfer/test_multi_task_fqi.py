@@ -191,7 +191,7 @@ def test_an_action_that_a_unit_never_took_is_never_chosen_for_it():
     [
         ({"method": "featurs"}, fleet(2), 'Did you mean "features"'),
         ({"method": "mtfl", "regressor": DecisionTreeRegressor()}, fleet(2), "MultiTaskFeatures"),
-        ({"gamma": 3, "method": "alone"}, fleet(2), "gamma must be"),
+        ({"gamma": 3, "method": "alone"}, fleet(2), "`gamma` is 3"),
         ({}, {}, "no tasks"),
         ({}, unit(1), "by_task"),
         ({}, {1: unit(1), "1": unit(1)}, "name of its own"),

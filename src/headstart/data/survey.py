@@ -23,7 +23,8 @@ _USUAL_NAMES = {
     "weight": r"(sample|row)_weight",
     "probability": r"(action_)?(probability|propensity|prob)",
 }
-_DATE = re.compile(r"\d{1,4}([-./])\d{1,2}\1\d{1,4}")
+_DATE = re.compile(r"\d{1,4}([-./])\d{1,2}\1\d{1,4}|(1\d{9}|1\d{12})(\.\d*)?, ")
+"""A date, or a Unix time in seconds or milliseconds, at the start of a column's examples."""
 
 
 def survey(source: Any) -> dict[str, Any]:
@@ -47,7 +48,7 @@ def survey(source: Any) -> dict[str, Any]:
 
 
 def _guess(columns: list[dict[str, Any]]) -> dict[str, Any]:
-    free = {fold(column["name"]).replace(" ", "_"): column for column in columns}
+    free = {re.sub("[ .]", "_", fold(column["name"])): column for column in columns}
     guess: dict[str, Any] = {}
     for part, usual in _USUAL_NAMES.items():
         key = next((key for key in free if re.fullmatch(usual, key)), None)

@@ -7,6 +7,7 @@ from sklearn.gaussian_process.kernels import RBF
 
 from headstart import TransferFQI, Transitions
 from headstart.approximators.forest import Forest
+from headstart.approximators.gaussian_kernel import KernelFeatures
 from headstart.transfer.samples.methods import METHODS
 from headstart.transfer.samples.rivals import gaussian_process as gp
 from headstart.transfer.samples.rivals.importance import log_expected_weight
@@ -46,7 +47,7 @@ def test_the_gaussian_process_matches_scikit_learns():
     )
     lengths = gp.fit_lengths([(x, y)], rng)
     assert lengths[1] > 5 * lengths[0]
-    features = gp.Basis.on(x, lengths, rng)(x)
+    features = KernelFeatures(x, lengths, 128, rng)(x)
     process = gp.Process(features, y)
     assert process.noise == pytest.approx(0.01, rel=0.4)
     exact = max(
