@@ -2,7 +2,6 @@
 
 import shlex
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -108,15 +107,9 @@ def deliver(
     as_json: bool = False,
 ) -> None:
     """Write the policy and the report, and print the summary."""
-    from headstart.workflows.evaluate import remember
     from headstart.workflows.fit import Fit
 
-    if isinstance(result, Fit):
-        remember(result.policy, keywords, result.target_name, result.target).save(out)
-    else:
-        units, tasks = result.policy.policies.items(), result.tasks
-        policies = {name: remember(policy, keywords, None, tasks[name]) for name, policy in units}
-        replace(result.policy, policies=policies).save(out)
+    result.save(out, keywords)
     if report is not None:
         kind = " ".join(_task_columns(keywords)) or "unit"
         page = result.report(command, kind) if isinstance(result, Fit) else result.report(command)

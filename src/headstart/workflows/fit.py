@@ -12,6 +12,7 @@ from headstart.data.labels import as_text, fold
 from headstart.data.transitions import Transitions, concatenate
 from headstart.errors import HeadstartError, suggest
 from headstart.evaluation.verdict import Verdict, judge
+from headstart.files import PathLike
 from headstart.learners.fqi import FQI
 from headstart.policy.policy import Policy
 from headstart.transfer.mappings.mapping import TaskMapping
@@ -19,6 +20,7 @@ from headstart.transfer.mappings.sources import differing
 from headstart.transfer.samples.base import SourceUse
 from headstart.transfer.samples.methods import find_method
 from headstart.transfer.transfer_fqi import TransferFQI
+from headstart.workflows.remembering import remember
 
 if TYPE_CHECKING:
     from headstart.report.unit import Report
@@ -54,6 +56,10 @@ class Fit:
     def left_out(self) -> dict[str, int]:
         """How many rows gave no transition, for each reason."""
         return dict(sum((Counter(count_left_out(part)) for part in self.logs), Counter()))
+
+    def save(self, path: PathLike, keywords: Mapping[str, Any]) -> None:
+        """Write the policy, with the keywords of `read` that its log was read by."""
+        remember(self.policy, keywords, self.target_name, self.target).save(path)
 
     def report(self, command: str = "", kind: str = "unit") -> "Report":
         """Return the page on this fit, whose target is a `kind` of thing, such as a home."""

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +11,12 @@ from headstart.data.checkup import count_left_out
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.evaluation.verdict import Verdict
+from headstart.files import PathLike
 from headstart.policy.fleet import FleetPolicy
 from headstart.transfer.multi_task_fqi import MultiTaskFQI, UnitWarning
 from headstart.transfer.transfer_fqi import TransferFQI
 from headstart.workflows.fit import try_judging
+from headstart.workflows.remembering import remember
 
 if TYPE_CHECKING:
     from headstart.report.fleet import FleetReport
@@ -36,6 +38,12 @@ class FleetFit:
     def policy(self) -> FleetPolicy:
         """Every unit's policy."""
         return self.model.policy_
+
+    def save(self, path: PathLike, keywords: Mapping[str, Any]) -> None:
+        """Write the policies, with the keywords of `read` that their log was read by."""
+        units = self.policy.policies.items()
+        policies = {name: remember(one, keywords, None, self.tasks[name]) for name, one in units}
+        replace(self.policy, policies=policies).save(path)
 
     def report(self, command: str = "") -> "FleetReport":
         """Return the fleet's page."""

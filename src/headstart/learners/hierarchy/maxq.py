@@ -83,10 +83,8 @@ class MaxQ(Learner):
     def _play(self, n_episodes: int) -> Self:
         check_counts(0, n_episodes=n_episodes)
         task, graph, tables = self._task, self._graph, self._tables
-        gamma, (epsilon, temperature, decay) = (
-            task.discount(self.gamma),
-            as_numbers(self.exploration),
-        )
+        gamma = task.discount(self.gamma)
+        epsilon, temperature, decay = as_numbers(self.exploration)
         run = run_compiled if task.world.compiles else run_episode
         records = np.zeros((n_episodes, 2))
         for episode in range(n_episodes):

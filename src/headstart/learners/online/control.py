@@ -154,10 +154,8 @@ class QLearning(Learner):
                     "check that the rewards are finite."
                 )
             records.append((returns[:count], lengths[:count]))
-            episodes_left, steps_left = (
-                episodes_left - count,
-                steps_left - int(lengths[:count].sum()),
-            )
+            episodes_left -= count
+            steps_left -= int(lengths[:count].sum())
         self.returns_, self.lengths_ = map(np.concatenate, zip(*records, strict=True))
         self._publish()
         return self

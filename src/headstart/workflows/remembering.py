@@ -1,0 +1,87 @@
+"""How a policy's log was read, kept with the policy so that later logs are read the same way."""
+
+import hashlib
+import io
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from headstart.data.cells import JOIN
+from headstart.data.labels import as_text
+from headstart.data.layout import Layout
+from headstart.data.opening import open_table
+from headstart.data.preparation import derived_names
+from headstart.data.table import Wanted
+from headstart.data.transitions import Transitions
+from headstart.policy.policy import Policy
+
+_OPTIONAL = ("task", "weight", "probability")
+
+
+def remember(
+    policy: Policy, keywords: Mapping[str, Any], name: str | None, rows: Transitions | None
+) -> Policy:
+    """Return the policy with a note of how its log was read, and for whom it is."""
+    layout = vars(Layout.of(**keywords))
+    del layout["baseline"]
+    reading = {
+        part: list(names) for part, names in layout.items() if isinstance(names, tuple | dict)
+    }
+    reading |= {part: [as_text(layout[part])] for part in ("max_gap", "dates") if layout[part]}
+    if name is not None:
+        reading["target"] = [name]
+    if rows is not None:
+        reading["digest"] = [_digest(rows)]
+    reading = {part: names for part, names in reading.items() if names}
+    return replace(policy, preparation={**policy.preparation, "reading": reading})
+
+
+def recall_keywords(policy: Policy, source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keywords of `read`: those given and, unless they name the action, the policy's."""
+    reading = _reading(policy)
+    if "action" in given:
+        plain = policy.columns[: len(policy.columns) - len(derived_names(policy.preparation))]
+        derived = {part: reading[part] for part in ("calendar", "lag") if part in reading}
+        return {"state": [column.name for column in plain], **derived, **given}
+    keywords: dict[str, Any] = {p: reading[p] for p in vars(Layout()) if p in reading}
+    keywords |= {part: reading[part][0] for part in ("max_gap", "dates") if part in reading}
+    if "bins" in reading:
+        keywords["bins"] = _levels(policy, reading)
+    if "reward" in given or "cost" in given:
+        keywords = {
+            part: names for part, names in keywords.items() if part not in ("reward", "cost")
+        }
+    optional = tuple(name for part in _OPTIONAL for name in keywords.get(part, ()))
+    if optional and "action" in keywords:
+        table = open_table(source, Wanted(tuple(keywords["action"]), optional))
+        for part in _OPTIONAL:
+            if any(name not in table for name in keywords.get(part, ())):
+                del keywords[part]
+        if isinstance(source, io.BytesIO):
+            source.seek(0)
+    return keywords | dict(given)
+
+
+def recall_target(policy: Policy) -> str | None:
+    """Return the task that the policy is for, if one was named."""
+    return next(iter(_reading(policy).get("target", ())), None)
+
+
+def learned_from(policy: Policy, rows: Transitions) -> bool:
+    """Return whether these are the very rows that the policy was fitted on."""
+    return _reading(policy).get("digest") == [_digest(rows)]
+
+
+def _levels(policy: Policy, reading: Mapping[str, list[str]]) -> dict[str, list[Any]]:
+    """Return the levels that the policy's log was rounded to, so that this one gets the same."""
+    actions = [as_text(label).split(JOIN) for label in policy.actions_.tolist()]
+    columns = zip(reading.get("action", ()), zip(*actions, strict=False), strict=False)
+    return {name: list(levels) for name, levels in columns if name in reading["bins"]}
+
+
+def _reading(policy: Policy) -> Mapping[str, list[str]]:
+    return dict(policy.preparation.get("reading", {}))
+
+
+def _digest(rows: Transitions) -> str:
+    return hashlib.sha256(rows.reward.tobytes() + rows.terminal.tobytes()).hexdigest()[:8]
