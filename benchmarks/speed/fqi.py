@@ -41,5 +41,5 @@ def measure():
     for name in ("car", "call centre"):
         family = suite[name]
         log = family.log(300_000, np.random.default_rng(0))
-        two, one = (timed(partial(fit, family.make().gamma, log, 0, n))[0] for n in (2, 1))
+        two, one = (timed(partial(fit, family.make().gamma, log, 0, n), 3)[0] for n in (2, 1))
         yield Row(f"FQI on two cores, {name}, 300,000 rows", two, "one core", one)
