@@ -1,6 +1,7 @@
 """Print the speed table: Headstart beside its peers, measured in one run."""
 
 import argparse
+import os
 import pkgutil
 import warnings
 from importlib import import_module
@@ -14,6 +15,7 @@ def main():
     topics = [m.name for m in pkgutil.iter_modules(speed.__path__) if m.name not in HELPERS]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("topics", nargs="*", help=f"any of {', '.join(topics)}; by default all")
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # Before NumPy is imported.
     warnings.filterwarnings("ignore", "X does not have valid feature names")
     print("| Job | Seconds | Peer | Peer's seconds | Ratio | Note |\n|---|--:|---|--:|--:|---|")
     for topic in parser.parse_args().topics or topics:
