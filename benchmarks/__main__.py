@@ -4,11 +4,17 @@ import argparse
 import os
 import pkgutil
 import warnings
+from decimal import Decimal
 from importlib import import_module
 
 from benchmarks import speed
 
 HELPERS = {"peers", "timing"}
+
+
+def seconds(count):
+    """Return three digits, without an exponent."""
+    return f"{Decimal(f'{count:.3g}'):,f}"
 
 
 def main():
@@ -24,10 +30,10 @@ def main():
             if row.peer_seconds is not None:
                 ratio = row.peer_seconds / row.seconds
                 peer = [
-                    f"{row.peer_seconds:.3g}",
+                    seconds(row.peer_seconds),
                     f"{ratio:,.{2 if ratio < 1 else 1 if ratio < 10 else 0}f}x",
                 ]
-            cells = [row.job, f"{row.seconds:.3g}", row.peer, *peer, row.note]
+            cells = [row.job, seconds(row.seconds), row.peer, *peer, row.note]
             print(f"| {' | '.join(cells)} |", flush=True)
 
 
