@@ -6,11 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from headstart.data.limits import (
-    MOST_COLUMNS,
-    MOST_ROWS,
-    check_limit,
-)
+from headstart.data.limits import MOST_COLUMNS, MOST_ROWS, check_limit
 from headstart.data.sources import reading
 from headstart.data.table import Table, Wanted
 from headstart.errors import HeadstartError

@@ -9,10 +9,7 @@ import polars as pl
 from headstart.data.content import Content, as_stream, as_utf8, open_content
 from headstart.data.delimited import read_delimited
 from headstart.data.frames import read_frame
-from headstart.data.limits import (
-    MOST_ROWS,
-    check_limit,
-)
+from headstart.data.limits import MOST_ROWS, check_limit
 from headstart.data.sources import list_sources, reading
 from headstart.data.table import Table, Wanted, stack
 from headstart.data.tidy import tidy

@@ -6,10 +6,7 @@ import zipfile
 import polars as pl
 
 from headstart.data.delimited import HEADER_ROWS, find_header, refuse_total
-from headstart.data.limits import (
-    check_limit,
-    most_unpacked,
-)
+from headstart.data.limits import check_limit, most_unpacked
 from headstart.data.sources import reading
 from headstart.data.table import Table, Wanted
 from headstart.errors import HeadstartError

@@ -5,9 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from headstart.data.labels import find_labels
 from headstart.data.read import read
 from headstart.errors import HeadstartError
 from headstart.evaluation.off_policy.estimators import average, evaluate, evaluate_each
@@ -65,20 +62,21 @@ def evaluate_logs(
                 f'This is a fleet\'s policy, but the log has no column "{policy.task_column}". '
                 "Name its column of units with --task, or its one unit with --target."
             )
-        skipped = [name for name in rows.by_task() if name in policy.failures]
-        rows = rows[find_labels(rows.task, np.array(skipped), unknown=-1) < 0]
-        if not len(rows):
+        every = rows.by_task()
+        skipped = [name for name in every if name in policy.failures]
+        tasks = {name: own for name, own in every.items() if name not in policy.failures}
+        if not tasks:
             policy.policy(skipped[0])  # Raises, with the reason why it has no policy.
-        tasks, values = rows.by_task(), evaluate_each(policy, rows, **settings)
+        values = evaluate_each(policy, tasks, **settings)
         logged = {n: evaluate(None, own, gamma=one.gamma, **settings) for n, own in tasks.items()}
         seen = any(learned_from(policy.policy(name), own) for name, own in tasks.items())
         units = {name: (values[name], logged[name]) for name in tasks}
-        means = average(values, rows), average(logged, rows)
-        return Evaluation(*means, units, len(rows), seen, skipped)
+        means = average(values, tasks), average(logged, tasks)
+        return Evaluation(*means, units, sum(map(len, tasks.values())), seen, skipped)
 
     if rows.task is not None:
         own_name = recall_target(one)
-        if target is None and own_name not in rows.by_task() and len(rows.by_task()) == 1:
+        if target is None and len(only := rows.by_task()) == 1 and own_name not in only:
             own_name = None
         if (name := own_name if target is None else target) is not None:
             target, own, _ = split_tasks(rows, name, hint="Choose another with --target.")

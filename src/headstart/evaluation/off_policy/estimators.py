@@ -1,5 +1,6 @@
 """`evaluate`, and the choice among the estimators."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -50,7 +51,8 @@ def evaluate(
     policy, rows = getattr(policy, "policy_", policy), usable_rows(transitions)
     if isinstance(policy, FleetPolicy):
         settings = {"method": method, "gamma": gamma, "n_jobs": n_jobs}
-        return average(evaluate_each(policy, rows, **settings, random_state=random_state), rows)
+        tasks = rows.by_task()
+        return average(evaluate_each(policy, tasks, **settings, random_state=random_state), tasks)
     gamma = getattr(policy, "gamma", None) if gamma is None else gamma
     if gamma is None:
         raise HeadstartError("Give `gamma`, since only a policy has a discount of its own.")
@@ -70,9 +72,10 @@ def evaluate(
         return log.estimate(score, method)
 
 
-def evaluate_each(fleet: FleetPolicy, rows: Transitions, **settings: Any) -> dict[str, Estimate]:
-    """Return the estimate for each task in the log, under that task's policy."""
-    tasks = rows.by_task()
+def evaluate_each(
+    fleet: FleetPolicy, tasks: Mapping[str, Transitions], **settings: Any
+) -> dict[str, Estimate]:
+    """Return the estimate for each task, under that task's policy."""
     policies = {name: fleet.policy(name) for name in tasks}
     estimates = {}
     for name in track(tasks, "Evaluating units", len(tasks)):
@@ -83,12 +86,11 @@ def evaluate_each(fleet: FleetPolicy, rows: Transitions, **settings: Any) -> dic
     return estimates
 
 
-def average(estimates: dict[str, Estimate], rows: Transitions) -> Estimate:
+def average(estimates: dict[str, Estimate], tasks: Mapping[str, Transitions]) -> Estimate:
     """Return the mean over all the tasks' episodes.
 
     The tasks' errors may share a cause, such as the weather, so they are not taken to cancel.
     """
-    tasks = rows.by_task()
     counts = [len(Episodes.of(tasks[name]).first) for name in estimates]
     parts = [(each.value, each.low, each.high, each.unsupported) for each in estimates.values()]
     value, low, high, unsupported = np.average(parts, axis=0, weights=counts).tolist()

@@ -38,8 +38,9 @@ class Weather:
         suits = may_pay(inputs, log.backup) and rows.allowed is None and not log.is_table
         if not suits or len(log) > MOST_ROWS or len(log.episodes.first) < FEWEST_EPISODES:
             return None
-        controlled = find_controlled(inputs[~rows.terminal], log.rng)
-        controlled |= find_jolted(inputs[~rows.terminal], controlled, log.rng)
+        going_on = inputs[~rows.terminal]
+        controlled = find_controlled(going_on, log.rng)
+        controlled |= find_jolted(going_on, controlled, log.rng)
         source = np.array(log.encoder.source)
         is_plain = np.isnan(log.encoder.match) & (np.bincount(source)[source] == 1)
         if controlled.all() or not is_plain[controlled].all() or _ends_by_choice(log, controlled):
