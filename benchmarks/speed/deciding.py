@@ -21,14 +21,14 @@ def measure():
         ours, theirs = (timed(partial(each.predict, rows), repeats)[0] for each in (model, peer))
         yield Row(f"predict, {job}", ours, "scikit-learn forests", theirs)
 
-    named = dict(zip((column.name for column in log.columns), states[0].tolist(), strict=True))
+    names = [column.name for column in log.columns]
+    named = dict(zip(names, states[0].tolist(), strict=True))
     yield Row("predict, one state as a dict", timed(partial(model.predict, named), 201)[0])
     yield Row("headstart --help", timed(partial(command, "--help"), 5)[0])
     with tempfile.TemporaryDirectory() as folder:
         policy, table = Path(folder, "policy.headstart"), Path(folder, "states.csv")
         model.save(policy)
         for count in (20, 100_000):
-            names = [column.name for column in log.columns]
             pl.DataFrame(states[:count], schema=names, orient="row").write_csv(table)
             yield Row(
                 f"headstart act, {count:,} rows",

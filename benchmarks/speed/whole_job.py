@@ -14,6 +14,7 @@ import headstart as hs
 from benchmarks.speed.shapes import SHAPES
 from benchmarks.speed.timing import Row, command, timed
 from benchmarks.suite.trades import Clinic
+from headstart.cli.columns import as_flags
 from headstart.envs.collect import collect
 
 TARGET_ROWS, SOURCE_ROWS = 300, 4_000
@@ -53,7 +54,7 @@ def in_python(path, columns, gamma):
 def as_commands(path, columns, gamma):
     """Return each command's seconds. `fit` includes its verdict and report."""
     policy, page, model = (path.with_suffix(ending) for ending in (".headstart", ".html", ".onnx"))
-    flags = [f"--{key}={v if isinstance(v, str) else ','.join(v)}" for key, v in columns.items()]
+    flags = as_flags(columns)
     jobs = {
         "inspect": [path, *flags],
         "fit": [path, *flags, "--target", 0, "--gamma", gamma, "--out", policy, "--report", page],
