@@ -25,6 +25,7 @@ nav:
   - Using it:
       - tutorial.md
       - logs.md
+      - formats.md
       - command-line.md
       - report.md
       - evaluation.md
