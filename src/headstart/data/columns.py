@@ -32,6 +32,9 @@ class Column:
 
 Columns = tuple[Column, ...]
 
+NO_STATE: Columns = (Column("(no state)"),)
+"""Decisions that have no state get one column that is always 0, and that nobody has to give."""
+
 
 def unnamed_columns(count: int) -> Columns:
     """Return the numeric columns `x0`, `x1`, ... of a plain array."""
@@ -58,6 +61,8 @@ def as_states(states: Any, columns: Columns) -> Floats:
     Data frames and mappings are matched by column name, arrays by position. A flat array is
     one state, unless the state has a single column. An unseen category becomes unknown.
     """
+    if columns == NO_STATE:
+        return np.zeros((_count_states(states), 1))
     if _is_named(states):
         table = _split(states)
         if columns == unnamed_columns(len(columns)) and "x0" not in table:
@@ -124,6 +129,12 @@ def same_states(these: Floats, those: Floats) -> Bools:
 
 def _is_named(states: Any) -> bool:
     return isinstance(states, Mapping) or hasattr(states, "columns")
+
+
+def _count_states(states: Any) -> int:
+    if isinstance(states, Mapping):
+        return max(map(np.size, states.values()), default=1)
+    return len(states) if np.ndim(states) > 1 else max(np.size(states), 1)
 
 
 def _as_matrix(states: Any, width: int | None = None) -> Any:

@@ -65,6 +65,9 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
         reward=0.0 - reward[rows] if layout.cost else reward[rows],
         next_state=(state if next_state is None else next_state).take(following, axis=0),
         terminal=terminal[kept],
+        duration=np.ones(len(kept)),
+        has_reward=np.ones(len(kept), np.bool_),
+        has_next=np.ones(len(kept), np.bool_),
         **optional,
     )
     return transitions.replace(

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from headstart.arrays import Bools, Floats, Ints, Labels
 from headstart.data.columns import (
+    NO_STATE,
     Column,
     Columns,
     as_states,
@@ -19,6 +20,7 @@ from headstart.data.columns import (
     same_states,
 )
 from headstart.data.labels import as_text, find_labels, groups, index_labels
+from headstart.data.partial import find_places, fold_idle, follow, hosts, interleave
 from headstart.errors import HeadstartError
 from headstart.files import PathLike
 
@@ -39,7 +41,12 @@ _PER_ROW = (
     "baseline",
     "allowed",
     "next_allowed",
+    "duration",
+    "has_reward",
+    "has_next",
 )
+_NOT_SHARED = frozenset({"columns", "actions", "action_index", "reward"})
+"""Once one of these is replaced, the partial rows no longer speak of the same thing."""
 
 
 class Transitions:
@@ -47,7 +54,8 @@ class Transitions:
 
     Args:
         state: One row per decision, as an array or data frame. Text makes a column
-            categorical, and NaN or None is an unknown value.
+            categorical, and NaN or None is an unknown value. None, with no `next_state` either,
+            stands for decisions that have no state.
         action: The action taken, under any labels.
         reward: The reward that followed.
         next_state: Laid out like `state`. It is ignored on terminal rows.
@@ -56,6 +64,7 @@ class Transitions:
         task: The system that each row came from.
         weight: How much each row counts in a fit; 1 by default.
         time: When each decision was taken, as numbers.
+        duration: How many usual steps each row lasted; 1 by default.
         probability: The chance that the logging policy gave to the action taken.
         baseline: The action that a rule of the user's own would take in each state.
         allowed: Which actions were legal in `state`: one column per entry of `actions`.
@@ -67,6 +76,11 @@ class Transitions:
         action_index: Each row's position in `actions`.
         preparation: How `read` derived the columns from a raw log; a policy repeats it.
         left_out: For each task ("" without tasks), the rows that gave no transition, by reason.
+        partial: The logged rows that teach something but are no whole transition, if any.
+            `len` and the arrays leave them out, and `decisions` puts them back.
+        has_reward: Whether each row's reward was logged.
+        has_next: Whether it is known how each row ended: in which state, or as terminal.
+        is_stream: Whether the rows were logged with no episodes, so that none is a first state.
     """
 
     def __init__(
@@ -81,6 +95,7 @@ class Transitions:
         task: ArrayLike | None = None,
         weight: ArrayLike | None = None,
         time: ArrayLike | None = None,
+        duration: ArrayLike | None = None,
         probability: ArrayLike | None = None,
         baseline: ArrayLike | None = None,
         allowed: ArrayLike | None = None,
@@ -88,6 +103,9 @@ class Transitions:
         actions: ArrayLike | None = None,
         columns: Columns | None = None,
     ) -> None:
+        if state is None and next_state is None:
+            state = next_state = np.zeros((np.size(reward), 1))
+            columns = NO_STATE
         self.columns: Columns = columns or find_columns(state, next_state)
         if not self.columns:
             raise HeadstartError("The state needs at least one column.")
@@ -106,6 +124,14 @@ class Transitions:
         self.episode: Labels | None = None if episode is None else np.asarray(episode)
         self.task: Labels | None = None if task is None else np.asarray(task)
         self.time: Floats | None = None if time is None else _numbers(time, "time")
+        self.duration: Floats = (
+            np.ones(len(self)) if duration is None else _numbers(duration, "duration", least=1e-9)
+        )
+        self.has_reward: Bools = np.ones(len(self), np.bool_)
+        self.has_next: Bools = np.ones(len(self), np.bool_)
+        self.partial: Self | None = None
+        self._places: Floats = np.empty(0)
+        self.is_stream = False
         self.probability: Floats | None = (
             None if probability is None else _numbers(probability, "probability", 0, 1)
         )
@@ -129,8 +155,12 @@ class Transitions:
         return f"Transitions({len(self):,} rows, state={names}, actions={self.actions.tolist()})"
 
     def __getitem__(self, rows: slice | Ints | Bools) -> Self:
-        """Return some of the rows, with the same columns and actions."""
-        return self.replace(**{name: values[rows] for name, values in self._per_row().items()})
+        """Return some of the rows, and the partial rows that were logged beside them."""
+        some = self._with(**{name: values[rows] for name, values in self._per_row().items()})
+        if self.partial is None:
+            return some
+        kept, places = follow(self._places, np.arange(len(self))[rows], len(self))
+        return some._with(partial=self.partial[kept] if len(kept) else None, _places=places)
 
     @property
     def action(self) -> Labels:
@@ -142,22 +172,75 @@ class Transitions:
         """The next states. A terminal row, whose next state means nothing, stays in its own."""
         return np.where(self.terminal[:, None], self.state, self.next_state)
 
+    @property
+    def is_whole(self) -> Bools:
+        """Which rows were logged with their action, their reward and how they ended."""
+        return self.has_reward & self.has_next & (self.action_index >= 0)
+
+    def discount(self, gamma: float) -> Floats:
+        """Return what the future counts for after each row: γ to its duration, or 0 at an end."""
+        return np.where(self.terminal, 0.0, float(gamma) ** self.duration)
+
+    def decisions(self, gamma: float = 1.0) -> Self:
+        """Return every decision that teaches something, whole or partial, in the logged order.
+
+        Where `has_reward` or `has_next` is false, the reward or the next state is NaN. Rows with
+        a reward but no action lengthen the decision before them, and pay it, discounted by `gamma`.
+        """
+        rows = self._interleaved()
+        if (acts := rows.action_index >= 0).all():
+            return rows
+        reward, duration = fold_idle(acts, rows.reward, rows.duration, gamma)
+        last = rows[np.append(acts[1:], True)]
+        endings = ("next_state", "next_allowed", "terminal", "has_next")
+        return rows[acts]._with(
+            reward=reward,
+            has_reward=~np.isnan(reward),
+            duration=duration,
+            **{name: getattr(last, name) for name in endings},
+        )
+
+    def set_partial_aside(self) -> Self:
+        """Return the whole rows, with the others as their `partial`: the reverse of `decisions`."""
+        if (is_whole := self.is_whole).all():
+            return self
+        rows = self if self.episode is not None else self._with(episode=self.episode_index())
+        task = np.zeros(len(self)) if self.task is None else self.task
+        return rows[is_whole].with_partial(
+            rows[~is_whole], find_places(is_whole, rows.episode_index(), task)
+        )
+
+    def with_partial(self, partial: Self, places: Floats) -> Self:
+        """Return these whole rows with partial ones, at the places that `find_places` gave."""
+        return self._with(partial=partial if len(partial) else None, _places=places)
+
     def replace(self, **attributes: Any) -> Self:
-        """Return a copy with some attributes replaced, unchecked; the arrays are shared."""
-        changed = copy.copy(self)
-        vars(changed).update(attributes)
-        return changed
+        """Return a copy with some attributes replaced, unchecked; the arrays are shared.
+
+        Partial rows take the task of the row beside them, and are dropped if the columns, the
+        actions or the rewards change. To change those in every row, start from `decisions`.
+        """
+        partial = self.partial
+        if partial is None or _NOT_SHARED & attributes.keys():
+            return self._with(**{"partial": None, **attributes})
+        changes = {name: None for name in _PER_ROW if attributes.get(name, ()) is None}
+        for name in ("task", "episode"):
+            if attributes.get(name) is not None:
+                changes[name] = attributes[name][hosts(self._places)]
+        return self._with(**{"partial": partial._with(**changes), **attributes})
 
     def by_task(self) -> dict[str, Self]:
         """Return each task's rows, keyed by its label as text, in order of first appearance."""
         if self.task is None:
             raise HeadstartError("These transitions have no tasks. Name the column with `task`.")
-        labels, index = index_labels(self.task, "task")
+        every = self._interleaved()
+        labels, index = index_labels(np.asarray(every.task), "task")
         tasks = {}
         for rows in sorted((rows for rows in groups(index) if len(rows)), key=lambda rows: rows[0]):
             name = as_text(labels[index[rows[0]]])
             left_out = {name: self.left_out[name]} if name in self.left_out else {}
-            tasks[name] = self[rows].replace(left_out=left_out)
+            if len(own := every[rows]._put_back(self)):
+                tasks[name] = own.replace(left_out=left_out)
         return tasks
 
     def episode_index(self) -> Ints:
@@ -178,7 +261,7 @@ class Transitions:
 
     def conform(self, columns: Columns, actions: Labels) -> Self:
         """Return the same rows, held under other columns and a list of actions that covers them."""
-        taken = np.flatnonzero(np.bincount(self.action_index))
+        taken = np.flatnonzero(np.bincount(self.action_index + 1)[1:])
         find_labels(self.actions[taken], actions)
         position = find_labels(self.actions, actions, unknown=-1)
         masks = {}
@@ -191,7 +274,8 @@ class Transitions:
             state=recode(self.state, self.columns, columns),
             next_state=recode(self.next_state, self.columns, columns),
             actions=actions,
-            action_index=position[self.action_index],
+            action_index=np.append(position, -1)[self.action_index],
+            partial=None if self.partial is None else self.partial.conform(columns, actions),
             **masks,
         )
 
@@ -212,6 +296,27 @@ class Transitions:
         from headstart.data.formats.minari import write_minari
 
         write_minari(self, Path(folder))
+
+    def _with(self, **attributes: Any) -> Self:
+        changed = copy.copy(self)
+        vars(changed).update(attributes)
+        return changed
+
+    def _interleaved(self) -> Self:
+        """Return the whole rows and the partial ones, of which an idle one has the action −1."""
+        if self.partial is None:
+            return self
+        order, rest = interleave(self._places, len(self)), vars(self.partial)
+        rows = {
+            name: np.concatenate([own, rest[name]])[order] if rest[name] is not None else None
+            for name, own in self._per_row().items()
+        }
+        return self._with(**rows, partial=None)
+
+    def _put_back(self, *originals: "Transitions") -> Self:
+        """Undo `_interleaved`, unless the rows came with their partial ones among them."""
+        is_aside = any(rows.partial is not None for rows in originals)
+        return self.set_partial_aside() if is_aside else self
 
     def _per_row(self) -> dict[str, Any]:
         return {name: values for name in _PER_ROW if (values := getattr(self, name)) is not None}
@@ -245,7 +350,8 @@ def concatenate(parts: Iterable[Transitions]) -> Transitions:
 
     Other optional attributes survive only if every part has them.
     """
-    aligned = align(list(parts))
+    given = align(list(parts))
+    aligned = [part._interleaved() for part in given]
     joined: dict[str, Any] = {}
     for name in _PER_ROW:
         pieces = [getattr(part, name) for part in aligned]
@@ -259,7 +365,8 @@ def concatenate(parts: Iterable[Transitions]) -> Transitions:
             pieces = [part.episode_index() + starts[i] for i, part in enumerate(aligned)]
         joined[name] = None if any(piece is None for piece in pieces) else np.concatenate(pieces)
     left_out = {task: reasons for part in aligned for task, reasons in part.left_out.items()}
-    return aligned[0].replace(**joined, left_out=left_out)
+    is_stream = all(part.is_stream for part in aligned)
+    return aligned[0].replace(**joined, left_out=left_out, is_stream=is_stream)._put_back(*given)
 
 
 def _numbers(values: ArrayLike, name: str, least: float = -np.inf, most: float = np.inf) -> Floats:
