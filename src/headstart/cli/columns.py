@@ -33,6 +33,7 @@ FLAGS = {
     "lag": ("COLUMNS", "Add earlier values to the state: load, or load:24 for 24 steps back."),
     "max_gap": ("LENGTH", "The longest step in --time that is no hole, such as 3 or 90min."),
     "dates": ("ORDER", "day-first or month-first, for dates such as 01/02/2025."),
+    "trust": ("CHECKS", "Take the alignment, states or rewards as they stand, however odd."),
 }
 
 Logs = Annotated[

@@ -10,6 +10,7 @@ from itertools import islice
 
 import polars as pl
 
+from headstart.data.clocks import with_clocks
 from headstart.data.content import Content, as_stream, as_utf8, count_byte
 from headstart.data.limits import MOST_COLUMNS, MOST_ROWS, check_limit
 from headstart.data.table import Table, Wanted
@@ -57,7 +58,7 @@ def read_delimited(data: Content, name: str, wanted: Wanted) -> Table:
         typed=False,
     )
     refuse_total(frame, table)
-    return table
+    return with_clocks(table, frame, top.header, wanted)
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> int:

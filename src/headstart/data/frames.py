@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from headstart.data.clocks import CLOCK_ROWS, may_be_clock, with_clocks
 from headstart.data.limits import MOST_COLUMNS, MOST_ROWS, check_limit
 from headstart.data.sources import reading
 from headstart.data.table import Table, Wanted
@@ -25,7 +26,7 @@ def read_frame(frame: Any, name: str, wanted: Wanted) -> Table:
         check_limit(lazy.select(pl.len()).collect().item(), MOST_ROWS, "rows", name)
         positions = wanted.locate(header, name)
         taken = lazy.select(pl.nth(at).alias(column) for column, at in positions.items())
-        return Table.of(taken.collect(), name, typed=True)
+        return with_clocks(Table.of(taken.collect(), name, typed=True), lazy, header, wanted)
     if not hasattr(frame, "iloc"):
         raise HeadstartError(
             f"Cannot read a {type(frame).__name__}. Give a path, or a pandas or polars data "
@@ -35,7 +36,11 @@ def read_frame(frame: Any, name: str, wanted: Wanted) -> Table:
         frame = frame.reset_index(allow_duplicates=True)
     positions = wanted.locate([str(column) for column in frame.columns], name)
     columns = {column: _from_pandas(frame.iloc[:, at]) for column, at in positions.items()}
-    return Table.of(pl.DataFrame(columns), name, typed=True)
+    table = Table.of(pl.DataFrame(columns), name, typed=True)
+    firsts = zip(frame.columns, frame.iloc[0], strict=True) if wanted.clocks and len(frame) else ()
+    timed = {str(c): at for at, (c, cell) in enumerate(firsts) if may_be_clock(str(c), cell)}
+    top = {column: _from_pandas(frame.iloc[:CLOCK_ROWS, at]) for column, at in timed.items()}
+    return with_clocks(table, pl.DataFrame(top), list(top), wanted)
 
 
 def _flatten(frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -45,6 +45,7 @@ class Layout:
     categorical: Names = ()
     calendar: Names = ()
     lag: Names = ()
+    trust: Names = ()
     bins: Mapping[str, Bins] = field(default_factory=dict)
     max_gap: float | str | timedelta | None = None
     dates: str | None = None
@@ -113,7 +114,8 @@ class Layout:
         names += [*self.baseline, *self.categorical, *(name for name, _ in self.lags)]
         by_file = self.task == (FILE_NAME,)
         required = tuple(dict.fromkeys(names + list(() if by_file else self.task)))
-        return Wanted(required, self.task if by_file else (), labels)
+        unordered = not self.time and not self.next_state
+        return Wanted(required, self.task if by_file else (), labels, clocks=unordered)
 
     def expand(self, header: Sequence[str]) -> Self:
         """Return the layout with each pattern replaced by the columns that it stands for."""

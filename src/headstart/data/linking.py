@@ -14,10 +14,12 @@ from headstart.data.cells import Labelled, find_column, numbers, state_values
 from headstart.data.columns import Columns
 from headstart.data.labels import as_text
 from headstart.data.layout import Layout
+from headstart.data.origin import Origin
 from headstart.data.preparation import derive, derived_columns, record
 from headstart.data.runs import Runs, find_runs, number_runs
 from headstart.data.table import Table
 from headstart.data.transitions import Transitions
+from headstart.data.trust import as_trust
 from headstart.errors import HeadstartError
 
 
@@ -74,6 +76,9 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
         episode=_episodes(transitions, layout, runs, kept),
         preparation=record(layout, runs, actions, masks),
         left_out=left_out,
+        trust=as_trust(layout.trust),
+        origin=Origin(table.files, table.file, table.row, table.clocks),
+        origin_row=rows,
     )
 
 

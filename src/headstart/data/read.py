@@ -12,6 +12,7 @@ from headstart.data.linking import file_names, link_rows
 from headstart.data.opening import open_table
 from headstart.data.sources import list_sources
 from headstart.data.transitions import Transitions
+from headstart.data.trust import as_trust
 from headstart.errors import HeadstartError
 
 Names = str | Sequence[str] | None
@@ -41,6 +42,7 @@ def read(
     lag: Names = None,
     max_gap: float | str | timedelta | None = None,
     dates: str | None = None,
+    trust: Names = None,
 ) -> Transitions:
     """Read a log, in which each row is a decision: the state, the action, the reward after it.
 
@@ -73,6 +75,7 @@ def read(
         max_gap: The longest step in `time` that is no hole, such as 3 or "90min". By default,
             one and a half usual steps, or ten where times are irregular.
         dates: "day-first" or "month-first", for dates such as 01/02/2025.
+        trust: Which of "alignment", "states" and "rewards" a fit should take as they stand.
 
     Raises:
         HeadstartError: Naming the file, row, column and remedy, if the log cannot be read.
@@ -80,9 +83,9 @@ def read(
     layout = Layout.of(**{key: value for key, value in locals().items() if key != "source"})
     sources = list_sources(source)
     if any(map(is_foreign, sources)):
-        if bins is not None or replace(layout, task=()) != Layout():
+        if bins is not None or replace(layout, task=(), trust=()) != Layout():
             raise HeadstartError("Minari and d3rlpy logs are read without naming any columns.")
-        return read_foreign(sources)
+        return read_foreign(sources).replace(trust=as_trust(layout.trust))
     layout.check()
     table = open_table(sources, layout.wanted())
     by_file = layout.task == (FILE_NAME,) and FILE_NAME not in table

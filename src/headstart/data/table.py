@@ -10,6 +10,7 @@ import polars as pl
 
 from headstart.arrays import Bools, Ints
 from headstart.data.labels import fold
+from headstart.data.origin import Clocks
 from headstart.errors import HeadstartError, suggest
 
 
@@ -23,6 +24,7 @@ class Wanted:
         labels: Those of the names whose cells are labels, so that "007" is not the number 7.
         others: Whether to take the remaining columns too, as they are written.
         every_row: Whether a data frame's empty rows count, as states of which nothing is known.
+        clocks: Whether to keep the first cells of any columns that look like times.
     """
 
     required: tuple[str, ...] = ()
@@ -30,6 +32,7 @@ class Wanted:
     labels: tuple[str, ...] = ()
     others: bool = False
     every_row: bool = False
+    clocks: bool = False
 
     def names(self, column: str) -> bool:
         """Return whether a column was asked for, and is not one of the `others`."""
@@ -85,6 +88,7 @@ class Table:
         file: Each row's position in `files`.
         row: Each row's number in its file, as a spreadsheet would show it.
         typed: Whether the source tells text from numbers, as Parquet does and CSV does not.
+        clocks: Each file's `Clocks`, if they were wanted.
     """
 
     frame: pl.DataFrame
@@ -92,6 +96,7 @@ class Table:
     file: Ints
     row: Ints
     typed: bool
+    clocks: tuple[Clocks, ...] = ({},)
 
     @classmethod
     def of(cls, frame: pl.DataFrame, name: str, first_row: int = 1, *, typed: bool) -> Self:
@@ -155,4 +160,5 @@ def stack(tables: Sequence[Table]) -> Table:
         np.repeat(np.arange(len(tables)), [len(table) for table in tables]),
         np.concatenate([table.row for table in tables]),
         all(table.typed for table in tables),
+        tuple(table.clocks[0] for table in tables),
     )

@@ -20,7 +20,9 @@ from headstart.data.columns import (
     same_states,
 )
 from headstart.data.labels import as_text, find_labels, groups, index_labels
+from headstart.data.origin import Origin
 from headstart.data.partial import find_places, fold_idle, follow, hosts, interleave
+from headstart.data.trust import EVERYTHING, as_trust
 from headstart.errors import HeadstartError
 from headstart.files import PathLike
 
@@ -44,6 +46,7 @@ _PER_ROW = (
     "duration",
     "has_reward",
     "has_next",
+    "origin_row",
 )
 _NOT_SHARED = frozenset({"columns", "actions", "action_index", "reward"})
 """Once one of these is replaced, the partial rows no longer speak of the same thing."""
@@ -71,6 +74,7 @@ class Transitions:
         next_allowed: The same for `next_state`.
         actions: Every action, where some were never taken; by default those taken, sorted.
         columns: The state's columns. The states are then numbers as `data.columns` holds them.
+        trust: Which of "alignment", "states" and "rewards" a fit should take as they stand.
 
     Attributes:
         action_index: Each row's position in `actions`.
@@ -81,6 +85,7 @@ class Transitions:
         has_reward: Whether each row's reward was logged.
         has_next: Whether it is known how each row ended: in which state, or as terminal.
         is_stream: Whether the rows were logged with no episodes, so that none is a first state.
+        origin: The table that `read` took the rows from; `origin_row` is each one's place in it.
     """
 
     def __init__(
@@ -102,6 +107,7 @@ class Transitions:
         next_allowed: ArrayLike | None = None,
         actions: ArrayLike | None = None,
         columns: Columns | None = None,
+        trust: str | Iterable[str] | None = None,
     ) -> None:
         if state is None and next_state is None:
             state = next_state = np.zeros((np.size(reward), 1))
@@ -138,6 +144,9 @@ class Transitions:
         self.baseline: Labels | None = None if baseline is None else np.asarray(baseline)
         self.allowed: Bools | None = self._mask(allowed, "allowed")
         self.next_allowed: Bools | None = self._mask(next_allowed, "next_allowed")
+        self.trust = as_trust(trust)
+        self.origin: Origin | None = None
+        self.origin_row: Ints | None = None
         self.preparation: Mapping[str, Any] = {}
         self.left_out: Mapping[str, Mapping[str, int]] = {}
         for name, values in self._per_row().items():
@@ -228,6 +237,10 @@ class Transitions:
             if attributes.get(name) is not None:
                 changes[name] = attributes[name][hosts(self._places)]
         return self._with(**{"partial": partial._with(**changes), **attributes})
+
+    def trusting(self, *names: str) -> Self:
+        """Return the same rows with more added to `trust`; by default, all that a fit checks."""
+        return self.replace(trust=self.trust | as_trust(names or EVERYTHING))
 
     def by_task(self) -> dict[str, Self]:
         """Return each task's rows, keyed by its label as text, in order of first appearance."""
@@ -364,6 +377,9 @@ def concatenate(parts: Iterable[Transitions]) -> Transitions:
             starts = np.cumsum([0, *map(len, aligned)])
             pieces = [part.episode_index() + starts[i] for i, part in enumerate(aligned)]
         joined[name] = None if any(piece is None for piece in pieces) else np.concatenate(pieces)
+    joined["trust"] = EVERYTHING.intersection(*(part.trust for part in aligned))
+    if any(part.origin is not aligned[0].origin for part in aligned):
+        joined |= {"origin": None, "origin_row": None}
     left_out = {task: reasons for part in aligned for task, reasons in part.left_out.items()}
     is_stream = all(part.is_stream for part in aligned)
     return aligned[0].replace(**joined, left_out=left_out, is_stream=is_stream)._put_back(*given)

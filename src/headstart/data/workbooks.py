@@ -5,6 +5,7 @@ import zipfile
 
 import polars as pl
 
+from headstart.data.clocks import with_clocks
 from headstart.data.delimited import HEADER_ROWS, find_header, refuse_total
 from headstart.data.limits import check_limit, most_unpacked
 from headstart.data.sources import reading
@@ -46,4 +47,4 @@ def read_workbook(data: bytes, name: str, wanted: Wanted) -> Table:
     frame = pl.DataFrame({column: whole.to_series(at) for column, at in positions.items()})
     table = Table.of(frame, name, at + 2, typed=False)
     refuse_total(whole, table)
-    return table
+    return with_clocks(table, whole, header, wanted)
