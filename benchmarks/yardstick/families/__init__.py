@@ -1,0 +1,20 @@
+"""The families by name. Each is imported on demand, since each needs a package of its own."""
+
+from functools import cache
+from importlib import import_module
+
+DEVELOPMENT = {
+    "cartpole": "classic.CartPole",
+    "pendulum": "classic.Pendulum",
+    "mountain-car": "classic.MountainCar",
+    "lander": "lander.Lander",
+    "inventory": "inventory.Inventory",
+}
+SET_ASIDE = {}
+"""Run these only to report. One that a design has learned from must be replaced."""
+
+
+@cache
+def load(name):
+    module, _, family = (DEVELOPMENT | SET_ASIDE)[name].rpartition(".")
+    return getattr(import_module(f"{__name__}.{module}"), family)()

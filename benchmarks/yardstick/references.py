@@ -1,0 +1,47 @@
+"""The returns that set the scale. None of them reads a log."""
+
+import numpy as np
+
+from benchmarks.yardstick.episodes import evaluate, returns
+
+GENERATIONS, POPULATION, ELITE = 6, 24, 5
+
+
+def random(family, seed):
+    rng = family.rng(seed, "random policy")
+    return evaluate(family, seed, lambda seen: rng.integers(family.n_actions, size=len(seen)))
+
+
+def controller(family, seed):
+    """Return what the target's own rule earns, without the random actions of a noisy log."""
+    settings = family.site_settings(seed, "settings")
+    return evaluate(family, seed, lambda seen: family.control(seen, **settings))
+
+
+def tuned(family, seed):
+    settings = tune(family, seed)
+    return evaluate(family, seed, lambda seen: family.control(seen, **settings))
+
+
+def tune(family, seed):
+    """Return the settings that the cross-entropy method finds on the target's true simulator."""
+    unit, rng = family.unit(seed), family.rng(seed, "tuning")
+    low, high = np.transpose([setting.tuning for setting in family.settings.values()])
+    mean, spread = (low + high) / 2, (high - low) / 3
+    for _ in range(GENERATIONS):
+        tried = np.clip(rng.normal(mean, spread, (POPULATION, len(mean))), low, high)
+        elite = tried[np.argsort(-_try_settings(family, unit, tried, rng))[:ELITE]]
+        mean, spread = elite.mean(axis=0), (spread + 2 * elite.std(axis=0)) / 3
+    return dict(zip(family.settings, mean, strict=True))
+
+
+def _try_settings(family, unit, tried, rng):
+    """Return the mean return of each row of settings, all from the same first states."""
+    n, starts = family.n_episodes // 8, rng.integers(2**31)
+    states = np.concatenate([family.start(unit, n, np.random.default_rng(starts)) for _ in tried])
+
+    def act(seen, episodes):
+        settings = dict(zip(family.settings, tried[episodes // n].T, strict=True))
+        return family.control(seen, **settings)
+
+    return returns(family, unit, states, act, rng).reshape(-1, n).mean(axis=1)
