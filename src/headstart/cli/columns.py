@@ -112,7 +112,7 @@ def read_mappings(path: Path | None) -> dict[str, dict[str, Any]]:
 def _read_toml(path: Path) -> dict[str, Any]:
     import tomllib
 
-    from headstart.data.content import as_utf8
+    from headstart.data.decoding import as_utf8
 
     try:
         return tomllib.loads(as_utf8(path.read_bytes(), str(path))[:].decode())

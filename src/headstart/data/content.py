@@ -1,6 +1,5 @@
-"""The bytes of a file or stream: unpacked, decoded, and not copied without need."""
+"""The bytes of a file or stream: unpacked, and not copied without need."""
 
-import codecs
 import gzip
 import io
 import mmap
@@ -9,10 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
-
 from headstart.data.limits import MOST_TEXT_BYTES, check_limit, most_unpacked
-from headstart.errors import HeadstartError
 
 LARGE, PIECE = 2**20, 2**24
 _GZIP = b"\x1f\x8b"
@@ -52,19 +48,6 @@ def as_stream(data: Content) -> BinaryIO:
 def count_byte(data: Content, byte: bytes) -> int:
     """Return how often a byte occurs."""
     return sum(data[start : start + PIECE].count(byte) for start in range(0, len(data), PIECE))
-
-
-def as_utf8(data: Content, name: str) -> Content:
-    """Return UTF-8, UTF-16 or Windows-1252 text as UTF-8, without a byte-order mark."""
-    if np.frombuffer(data, np.uint8).max(initial=0) < 128 and b"\0" not in data[:4]:
-        return data
-    from charset_normalizer import from_bytes
-
-    encodings = ["utf_8", "utf_16", "utf_16_le", "utf_16_be"] if b"\0" in data[:8] else ["utf_8"]
-    for allowed in (encodings, ["utf_16", "cp1252"]):
-        if (text := from_bytes(data[:], cp_isolation=allowed, threshold=10).best()) is not None:
-            return str(text).encode().removeprefix(codecs.BOM_UTF8)
-    raise HeadstartError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV.")
 
 
 def _unpacked(data: Content, name: str) -> Content:

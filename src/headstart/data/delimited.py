@@ -3,49 +3,51 @@
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 import polars as pl
 
 from headstart.data.clocks import with_clocks
-from headstart.data.content import Content, as_stream, as_utf8, count_byte
+from headstart.data.content import Content, as_stream, count_byte
+from headstart.data.header import HEADER_ROWS, Header, find_header, refuse_total
 from headstart.data.limits import MOST_COLUMNS, MOST_ROWS, check_limit
 from headstart.data.table import Table, Wanted
 from headstart.errors import HeadstartError
 
 SEPARATORS = ",;\t|"
-HEADER_ROWS = 100
-"""How far down a table its header may be."""
 
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NUMBER = re.compile(r"-?[0-9]*\.?[0-9]*([eE][-+]?[0-9]+)?")
-_TOTAL = re.compile(r"\W*(grand )?(totals?|sum)\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class _Top:
-    """The top of a file, split at one separator."""
+    """The top of a file, split at one separator.
+
+    Attributes:
+        lines: How many lines stand above the data.
+        sample: The first rows of data.
+        is_closed: Whether the rows, unlike the header, end in a separator.
+    """
 
     separator: str
-    header: list[str]
-    header_row: int
-    header_lines: int
+    header: Header
+    lines: int
     sample: list[list[str]]
+    is_closed: bool
 
 
 def read_delimited(data: Content, name: str, wanted: Wanted) -> Table:
-    """Return the wanted columns of a file of comma-, semicolon-, tab- or bar-separated text."""
-    data = as_utf8(data, name)
+    """Return the wanted columns of comma-, semicolon-, tab- or bar-separated UTF-8."""
     if re.search(rb"\r[^\n]", data[: 2**16]):
         data = data[:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if len(data) > 2 * MOST_ROWS:
         check_limit(count_byte(data, b"\n") - HEADER_ROWS, MOST_ROWS, "rows", name)
     top = _find_top(data, name, wanted)
-    check_limit(len(top.header), MOST_COLUMNS, "columns", name)
-    positions = wanted.locate(top.header, name)
+    check_limit(len(top.header.names), MOST_COLUMNS, "columns", name)
+    positions = wanted.locate(top.header.names, name)
     frame = _split_regular(data, top, _guess_types(top, positions, wanted))
     if frame is None:
         frame = _split_regular(data, top, {})
@@ -54,32 +56,11 @@ def read_delimited(data: Content, name: str, wanted: Wanted) -> Table:
     table = Table.of(
         pl.DataFrame({column: frame.to_series(at) for column, at in positions.items()}),
         name,
-        top.header_row + 2,
+        top.header.end + 1,
         typed=False,
     )
     refuse_total(frame, table)
-    return with_clocks(table, frame, top.header, wanted)
-
-
-def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> int:
-    """Return the first row with the most wanted names or, failing that, the first full one."""
-    if len(wanted.required) > 1 and wanted.count_in(rows[0]) == len(wanted.required):
-        return 0
-    found = [wanted.count_in(row) for row in rows]
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    if max(found):
-        return max(range(len(rows)), key=lambda row: (found[row], 2 * filled[row] > max(filled)))
-    return next(row for row, count in enumerate(filled) if count >= 0.7 * max(filled))
-
-
-def refuse_total(whole: pl.DataFrame, table: Table) -> None:
-    """Refuse a last row of totals, which would otherwise pass for a decision."""
-    if whole.height > 1 and whole.dtypes[0] == pl.String:
-        first = whole.to_series(0)
-        tail = [(row, cell) for row, cell in enumerate(first.tail(5)) if cell]
-        if tail and _TOTAL.fullmatch(tail[-1][1]) and (first == tail[-1][1]).sum() == 1:
-            place = table.place(max(0, whole.height - 5) + tail[-1][0])
-            raise HeadstartError(f"{place} is a row of totals. Delete it.")
+    return with_clocks(table, frame, top.header.names, wanted)
 
 
 def _records(data: Content, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -92,7 +73,8 @@ def _records(data: Content, separator: str) -> Iterator[tuple[int, list[str]]]:
 
 def _find_top(data: Content, name: str, wanted: Wanted) -> _Top:
     candidates = []
-    for separator in SEPARATORS:
+    declared = re.match(rb'"?sep=([,;\t|])"?\r?\n', data[:16])
+    for separator in declared[1].decode() if declared else SEPARATORS:
         try:
             records = list(islice(_records(data, separator), HEADER_ROWS))
         except csv.Error:
@@ -100,10 +82,16 @@ def _find_top(data: Content, name: str, wanted: Wanted) -> _Top:
         rows = [cells[: MOST_COLUMNS + 1] for _, cells in records]
         if not any(cell.strip() for row in rows for cell in row):
             raise HeadstartError(f"{name} is empty.")
-        at = find_header(rows, wanted)
-        widths = Counter(len(row) for row in rows[at:] if len(row) > 1)
-        fit = (wanted.count_in(rows[at]), widths[len(rows[at])], len(rows[at]))
-        candidates.append((fit, _Top(separator, rows[at], at, records[at][0], rows[at + 1 :])))
+        header = find_header(rows, wanted)
+        width, sample = len(header.names), rows[header.end :]
+        fitting = [
+            len(row) >= width > 1 and not "".join(row[width:]).strip() for row in rows[header.row :]
+        ]
+        closed = sum(len(row) == width + 1 and not row[-1].strip() for row in sample)
+        is_closed = 2 * closed > sum(map(any, sample))
+        fit = (wanted.count_in(header.names), sum(fitting), width)
+        lines = records[header.end - 1][0]
+        candidates.append((fit, _Top(separator, header, lines, sample, is_closed)))
         if fit[0] == len(wanted.required) > 1:
             break
     if not candidates:
@@ -126,7 +114,7 @@ def _guess_types(top: _Top, positions: dict[str, int], wanted: Wanted) -> dict[i
 
 def _split_regular(data: Content, top: _Top, types: dict[int, pl.DataType]) -> pl.DataFrame | None:
     """Return every column, or None unless polars can vouch that each row is whole."""
-    width, separator = len(top.header), top.separator.encode()
+    width, separator = len(top.header.names) + top.is_closed, top.separator.encode()
     if data.find(b'"') >= 0 and data.find(separator + b' "') >= 0:
         return None
     try:
@@ -135,14 +123,16 @@ def _split_regular(data: Content, top: _Top, types: dict[int, pl.DataType]) -> p
                 stream,
                 has_header=False,
                 separator=top.separator,
-                skip_lines=top.header_lines,
+                skip_lines=top.lines,
                 schema={f"column_{at}": types.get(at, pl.String()) for at in range(width)},
             )
     except pl.exceptions.PolarsError:
         return None
+    if top.is_closed and frame.to_series(-1).count():
+        return None
     if frame.to_series(-1).has_nulls():  # polars pads a short row, whose cells may have shifted.
         with as_stream(data) as stream:
-            above = sum(line.count(separator) for line in islice(stream, top.header_lines))
+            above = sum(line.count(separator) for line in islice(stream, top.lines))
         if count_byte(data, separator) - above != frame.height * (width - 1):
             padded = frame.filter(frame.to_series(-1).is_null())
             if sum(padded.count().row(0)):
@@ -152,19 +142,20 @@ def _split_regular(data: Content, top: _Top, types: dict[int, pl.DataType]) -> p
 
 def _split_irregular(data: Content, top: _Top, name: str) -> pl.DataFrame:
     """Split text with stray quotes or uneven rows, and name the first row that cannot be right."""
-    width = len(top.header)
-    named = max(at for at, cell in enumerate(top.header) if cell.strip()) + 1
+    width = len(top.header.names)
+    named = max(at for at, cell in enumerate(top.header.names) if cell.strip()) + 1
     schema = {f"column_{at}": pl.String() for at in range(width)}
     rows: list[list[str]] = []
     parts = []
-    number = top.header_row + 1
+    number = top.header.end
     try:
         for _, cells in islice(_records(data, top.separator), number, None):
             number += 1
-            short = len(cells) < named and any(cell.strip() for cell in cells)
+            count = len(cells) - (top.is_closed and cells[-1:] == [""])
+            short = count < named and any(cell.strip() for cell in cells)
             if short or any(cell.strip() for cell in cells[width:]):
                 raise HeadstartError(
-                    f"{name}, row {number:,} has {len(cells):,} cells for the header's {width:,}. "
+                    f"{name}, row {number:,} has {count:,} cells for the header's {width:,}. "
                     f"Look for a missing or extra {top.separator!r} or quote there."
                 )
             rows.append((cells + [""] * width)[:width])

@@ -115,7 +115,8 @@ class Layout:
         by_file = self.task == (FILE_NAME,)
         required = tuple(dict.fromkeys(names + list(() if by_file else self.task)))
         unordered = not self.time and not self.next_state
-        return Wanted(required, self.task if by_file else (), labels, clocks=unordered)
+        optional, amounts = self.task if by_file else (), self.reward + self.cost
+        return Wanted(required, optional, labels, clocks=unordered, amounts=amounts)
 
     def expand(self, header: Sequence[str]) -> Self:
         """Return the layout with each pattern replaced by the columns that it stands for."""

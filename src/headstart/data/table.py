@@ -25,6 +25,7 @@ class Wanted:
         others: Whether to take the remaining columns too, as they are written.
         every_row: Whether a data frame's empty rows count, as states of which nothing is known.
         clocks: Whether to keep the first cells of any columns that look like times.
+        amounts: Those of the names whose cells add up, so that none may stand for several rows.
     """
 
     required: tuple[str, ...] = ()
@@ -33,6 +34,7 @@ class Wanted:
     others: bool = False
     every_row: bool = False
     clocks: bool = False
+    amounts: tuple[str, ...] = ()
 
     def names(self, column: str) -> bool:
         """Return whether a column was asked for, and is not one of the `others`."""
