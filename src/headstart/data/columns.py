@@ -4,30 +4,57 @@ A state is held as one double per column. A category is held as its position in 
 `categories`, a boolean as 0 or 1, and an unknown value as NaN.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from headstart.arrays import Bools, Floats
-from headstart.data.labels import as_text, fold, is_missing
+from headstart.data.labels import (
+    MEND_FORMULA,
+    MISSING,
+    SPREADSHEET_ERROR,
+    Vocabulary,
+    as_list,
+    as_text,
+    commonest_spellings,
+    fold,
+    is_missing,
+    label_name,
+    number_in,
+)
 from headstart.errors import HeadstartError, suggest
 
 
 @dataclass(frozen=True)
 class Column:
-    """One part of the state. It is numeric unless it has `categories`."""
+    """One part of the state. It is numeric unless it has `categories`.
+
+    Attributes:
+        by_value: Whether the categories came as numbers, so that "0.50" is the category "0.5".
+    """
 
     name: str
     categories: tuple[str, ...] | None = None
+    by_value: bool = field(default=False, compare=False, repr=False)
 
     @cached_property
-    def positions(self) -> dict[str, int]:
-        """Each category's position, under its own spelling and under `fold`'s."""
-        exact = {text: position for position, text in enumerate(self.categories or ())}
-        return {fold(text): position for text, position in exact.items()} | exact
+    def vocabulary(self) -> Vocabulary:
+        """The categories, for looking labels up."""
+        return Vocabulary(self.categories or (), self.by_value)
+
+    def code(self, label: Any) -> float:
+        """Return a label's position among the categories, or NaN if it is none of them."""
+        if is_missing(label):
+            return np.nan
+        if (position := self.vocabulary.find(label)) >= 0:
+            return position
+        if isinstance(label, str) and SPREADSHEET_ERROR.fullmatch(fold(label)):
+            raise HeadstartError(f'"{label}" {MEND_FORMULA}')
+        return np.nan
 
 
 Columns = tuple[Column, ...]
@@ -48,8 +75,7 @@ def find_columns(*tables: Any) -> Columns:
     for name in parts[0]:
         values = [part[name] for part in parts if name in part]
         if any(_holds_text(piece) for piece in values):
-            seen = {text for piece in values for text in _as_text(piece) if text is not None}
-            columns.append(Column(name, tuple(sorted(seen))))
+            columns.append(Column(name, _categories(values)))
         else:
             columns.append(Column(name))
     return tuple(columns)
@@ -95,9 +121,8 @@ def merge_columns(layouts: Sequence[Columns]) -> Columns:
                 raise HeadstartError(
                     f'Column "{column.name}" holds numbers in one log and text in another.'
                 )
-            if known is not None:
-                categories = tuple(dict.fromkeys(known + (column.categories or ())))
-                merged[column.name] = Column(column.name, categories)
+            if known is not None and column.categories != known:
+                merged[column.name] = _extended(merged[column.name], column)
     return tuple(merged.values())
 
 
@@ -114,7 +139,7 @@ def recode(states: Floats, old: Columns, new: Columns) -> Floats:
             )
         values, was = states[:, position[column.name]], old[position[column.name]]
         if was.categories is not None:
-            codes = _as_codes(np.array([*was.categories, None], dtype=object), column)
+            codes = _as_codes(np.array([*_labels(was), None], dtype=object), column)
             values = codes[np.nan_to_num(values, nan=-1).astype(np.int64)]
         elif column.categories is not None:
             values = _as_codes(values, column)
@@ -125,6 +150,25 @@ def recode(states: Floats, old: Columns, new: Columns) -> Floats:
 def same_states(these: Floats, those: Floats) -> Bools:
     """Return which pairs of states are equal, counting unknown values as equal too."""
     return np.asarray(((these == those) | (np.isnan(these) & np.isnan(those))).all(axis=1))
+
+
+def _categories(pieces: Sequence[Any]) -> tuple[str, ...]:
+    cells = (cell for piece in pieces for cell in as_list(piece) if not is_missing(cell))
+    spellings = commonest_spellings(Counter(map(as_text, cells)))
+    return tuple(sorted(label_name(text) for key, text in spellings.items() if key not in MISSING))
+
+
+def _labels(column: Column) -> list[Any]:
+    """Return a column's categories as they came: as text, or as numbers."""
+    return [number_in(t) if column.by_value else t for t in column.categories or ()]
+
+
+def _extended(column: Column, other: Column) -> Column:
+    """Return a column with those of another's categories that it lacks."""
+    labels = zip(other.categories or (), _labels(other), strict=True)
+    new = [text for text, label in labels if text and column.vocabulary.find(label) < 0]
+    by_value = column.by_value and (other.by_value or not new)
+    return replace(column, categories=(*(column.categories or ()), *new), by_value=by_value)
 
 
 def _is_named(states: Any) -> bool:
@@ -166,31 +210,31 @@ def _holds_text(values: Any) -> bool:
     return kind in "UST" or (kind == "O" and any(isinstance(value, str) for value in values))
 
 
-def _as_text(values: Any) -> list[str | None]:
-    return [None if is_missing(value) else as_text(value) for value in values.tolist()]
-
-
 def _as_codes(values: Any, column: Column) -> Floats:
-    if column.categories is not None:
-        texts, position = _as_text(values), column.positions
-        code = {
-            text: position.get(text, position.get(fold(text), np.nan))
-            for text in set(texts)
-            if text is not None
-        }
-        return np.array([np.nan if text is None else code[text] for text in texts], np.float64)
+    if column.categories is None:
+        return _as_numbers(values, column.name)
+    cells = as_list(values)
+    # The type is part of the key, since True equals 1.
+    keys = list(zip(map(type, cells), cells, strict=True))
+    codes = dict.fromkeys(keys, np.nan)
+    for key in codes:
+        try:
+            codes[key] = column.code(key[1])
+        except HeadstartError as error:
+            row = keys.index(key) + 1
+            raise HeadstartError(f'Row {row:,}, column "{column.name}": {error}') from None
+    return np.array([codes[key] for key in keys], np.float64)
+
+
+def _as_numbers(values: Any, name: str) -> Floats:
     if values.dtype.kind in "biuf":
         return np.asarray(values, dtype=np.float64)
-    numbers = np.empty(len(values))
-    for row, value in enumerate(values.tolist()):
-        try:
-            numbers[row] = np.nan if is_missing(value) else float(value)
-        except (TypeError, ValueError):
-            raise HeadstartError(
-                f'Row {row + 1:,}, column "{column.name}": "{value}" is not a number. '
-                "Empty the cell if the value is unknown."
-            ) from None
-    return numbers
+    cells = [None if is_missing(cell) else cell for cell in values.tolist()]
+    if all(cell is None or isinstance(cell, int | float | np.number) for cell in cells):
+        return np.array(cells, np.float64)
+    from headstart.data.tidy import read_numbers  # Plain numbers need not wait for polars.
+
+    return read_numbers(values if values.dtype.kind == "m" else cells, name)
 
 
 def _finite(states: Floats, columns: Columns) -> Floats:

@@ -18,7 +18,6 @@ from headstart.errors import HeadstartError
 
 SEPARATORS = ",;\t|"
 
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _NUMBER = re.compile(r"-?[0-9]*\.?[0-9]*([eE][-+]?[0-9]+)?")
 
 
@@ -105,8 +104,8 @@ def _guess_types(top: _Top, positions: dict[str, int], wanted: Wanted) -> dict[i
     types: dict[int, pl.DataType] = {}
     for at in positions.values():
         cells = [row[at] for row in top.sample if len(row) > at and row[at]]
-        if cells and all(map((_WHOLE if at in labels else _NUMBER).fullmatch, cells)):
-            types[at] = pl.Int64() if at in labels else pl.Float64()
+        if cells and at not in labels and all(map(_NUMBER.fullmatch, cells)):
+            types[at] = pl.Float64()
     # Beside decimal commas, "1.234" is a thousand and more: leave that to be read from the text.
     commas = any(re.search(r"[0-9],[0-9]", cell) for row in top.sample for cell in row)
     return {} if wanted.others or (commas and top.separator != ",") else types

@@ -10,13 +10,14 @@ import numpy as np
 
 from headstart.arrays import Bools, Floats, Ints
 from headstart.data.actions import match_masks, read_actions, read_masks
-from headstart.data.cells import Labelled, find_column, numbers, state_values
+from headstart.data.cells import Labelled, numbers
 from headstart.data.columns import Columns
 from headstart.data.labels import as_text
 from headstart.data.layout import Layout
 from headstart.data.origin import Origin
 from headstart.data.preparation import derive, derived_columns, record
 from headstart.data.runs import Runs, find_runs, number_runs
+from headstart.data.states import find_column, state_values
 from headstart.data.table import Table
 from headstart.data.transitions import Transitions
 from headstart.data.trust import as_trust

@@ -19,12 +19,13 @@ import numpy as np
 
 from headstart.arrays import Bools, Floats, Labels
 from headstart.data.actions import read_masks
-from headstart.data.cells import Labelled, find_column, state_values
+from headstart.data.cells import Labelled
 from headstart.data.columns import Column, Columns
-from headstart.data.labels import as_text
+from headstart.data.labels import as_text, as_written
 from headstart.data.layout import Layout
 from headstart.data.opening import open_table
 from headstart.data.runs import Runs, find_runs
+from headstart.data.states import find_column, state_values
 from headstart.data.table import Table, Wanted
 from headstart.data.times import DAY
 from headstart.errors import HeadstartError
@@ -119,14 +120,20 @@ def check_preparation(preparation: Any, columns: Columns) -> None:
 
 def spell_actions(actions: Labels, preparation: Mapping[str, Any]) -> list[str]:
     """Return the actions as the log wrote them."""
-    spelling = preparation.get("spelling", {})
-    return [spelling.get(text, text) for text in map(as_text, actions.tolist())]
+    return [as_text(label) for label in as_written(actions, preparation).tolist()]
 
 
 def derived_names(preparation: Mapping[str, Any]) -> list[str]:
     """Return the names of the last state columns, which are derived and not read."""
     layout = Layout.of(**preparation.get("layout", {}))
     return [*layout.calendar, *(_lag_name(name, steps) for name, steps in layout.lags)]
+
+
+def logged_names(columns: Columns, preparation: Mapping[str, Any]) -> list[str]:
+    """Return the log's name for each state column: for a lagged one, the column that it lags."""
+    lags = Layout.of(**preparation.get("layout", {})).lags
+    lagged = {_lag_name(name, steps): name for name, steps in lags}
+    return [lagged.get(column.name, column.name) for column in columns]
 
 
 def read_states(
@@ -149,10 +156,14 @@ def read_states(
     plain = columns[: len(columns) - len(derived)]
     ordering = [name for part in _ORDERING for name in getattr(layout, part)]
     optional = (*derived, *ordering, *(name for name, _ in layout.lags))
-    labels = [column.name for column in columns if column.categories is not None]
+    read_from = dict(zip(logged_names(columns, preparation), columns, strict=True))
+    labels = [name for name, column in read_from.items() if column.categories is not None]
+    labels += [column.name for column in columns if column.categories is not None]
+    amounts = tuple(n for n, c in read_from.items() if c.categories is None or c.by_value)
     required = (*(column.name for column in plain), *masks.values(), *also)
     labels += [*layout.task, *layout.episode, *also]
-    table = open_table(source, Wanted(required, optional, tuple(labels), others, every_row=True))
+    wanted = Wanted(required, optional, tuple(labels), others, every_row=True, quantities=amounts)
+    table = open_table(source, wanted)
     if all(name in table for name in derived) or not len(table):
         plain = columns if len(table) else ()
     values = [state_values(table, column.name, column) for column in plain]

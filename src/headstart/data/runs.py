@@ -89,7 +89,7 @@ def find_runs(table: Table, layout: Layout, task: Labelled | None = None) -> Run
 
 
 def _groups(table: Table, names: tuple[str, ...], what: str) -> Labelled | None:
-    parts = [labels(table, name, missing=frozenset()) for name in names]
+    parts = [labels(table, name, missing=frozenset(), text=what == "task") for name in names]
     for name, part in zip(names, parts, strict=True):
         table.refuse(part.index < 0, name, f"the {what} is missing. Give it on every row.")
     return join_labels(parts) if parts else None

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from headstart.data.cells import find_column
 from headstart.data.checkup import IDENTIFIER
 from headstart.data.labels import fold
 from headstart.data.opening import open_table
+from headstart.data.states import find_column
 from headstart.data.table import Wanted
 
 _USUAL_NAMES = {

@@ -24,6 +24,7 @@ class Wanted:
         labels: Those of the names whose cells are labels, so that "007" is not the number 7.
         others: Whether to take the remaining columns too, as they are written.
         every_row: Whether a data frame's empty rows count, as states of which nothing is known.
+        quantities: Those of the `labels` that may also be amounts, as a set-point is.
         clocks: Whether to keep the first cells of any columns that look like times.
         amounts: Those of the names whose cells add up, so that none may stand for several rows.
     """
@@ -33,6 +34,7 @@ class Wanted:
     labels: tuple[str, ...] = ()
     others: bool = False
     every_row: bool = False
+    quantities: tuple[str, ...] = ()
     clocks: bool = False
     amounts: tuple[str, ...] = ()
 

@@ -1,12 +1,13 @@
 """Undoing one file's habits: stray spaces, empty rows, decimal commas and thousands marks."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from headstart.data.cells import MISSING_NUMBER
-from headstart.data.labels import fold
+from headstart.arrays import Floats
+from headstart.data.cells import numbers, one_per_run, parse_numbers
 from headstart.data.table import Table, Wanted
 from headstart.errors import HeadstartError
 
@@ -25,7 +26,10 @@ _POINT_STYLE, _COMMA_STYLE = _pattern(".", ","), _pattern(",", ".")
 
 
 def tidy(table: Table, wanted: Wanted) -> Table:
-    """Return the table with empty cells as nulls, no empty rows, and numbers in plain spelling."""
+    """Return the table with empty cells as nulls, no empty rows, and numbers in plain spelling.
+
+    Labels keep their spelling, unless they are also quantities.
+    """
     text, plain, votes = {}, {}, set[bool]()
     for cells in table.frame:
         if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
@@ -36,7 +40,10 @@ def tidy(table: Table, wanted: Wanted) -> Table:
                 )
             table = replace(table, frame=table.frame.drop(pl.selectors.by_name(cells.name)))
         elif cells.dtype == pl.String:
-            if cells.name in wanted.labels and not cells.unique().str.contains(_UNTIDY).any():
+            if (
+                cells.name in wanted.labels
+                and not one_per_run(cells).unique().str.contains(_UNTIDY).any()
+            ):
                 continue
             if not wanted.others and cells.name not in wanted.labels and (found := _plain(cells)):
                 plain[cells.name], marks = found
@@ -46,7 +53,8 @@ def tidy(table: Table, wanted: Wanted) -> Table:
             empty = stripped == ""
             text[cells.name] = stripped.set(empty, None) if empty.any() else stripped
     table = replace(table, frame=table.frame.with_columns(text.values()))
-    table = _respell_numbers(table, list(text), wanted, votes)
+    quantities = [name for name in text if name not in wanted.labels or name in wanted.quantities]
+    table = _respell_numbers(table, quantities, wanted, votes)
     table = replace(table, frame=table.frame.with_columns(plain.values()))
     if (table.typed and wanted.every_row) or not all(cells.has_nulls() for cells in table.frame):
         return table
@@ -56,6 +64,14 @@ def tidy(table: Table, wanted: Wanted) -> Table:
     if table.frame.width == 1:  # Above the last value, an empty row is a value unknown.
         filled = filled.cum_sum(reverse=True) > 0
     return table.keep(filled.to_numpy())
+
+
+def read_numbers(cells: Any, name: str) -> Floats:
+    """Return the numbers in a list of Python values, which are read as a file's cells are."""
+    if isinstance(cells, list):
+        cells = pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+    table = Table.of(pl.DataFrame({name: cells}), "The states", typed=True)
+    return numbers(tidy(table, Wanted((name,), every_row=True)), name)
 
 
 def _plain(cells: pl.Series) -> tuple[pl.Series, set[bool]] | None:
@@ -71,11 +87,10 @@ def _plain(cells: pl.Series) -> tuple[pl.Series, set[bool]] | None:
     ):
         return None
     text = cells.str.replace(",", ".", literal=True) if marks == {True} else cells
-    values = text.cast(pl.Float64, strict=False)
-    unread = values.is_null() & cells.is_not_null()
-    if not all(fold(word) in MISSING_NUMBER for word in cells.filter(unread).unique()):
+    values, bad = parse_numbers(text, words={})
+    if bad.any():
         return None
-    return values.set(unread, np.nan), marks
+    return pl.Series(cells.name, values).set(cells.is_null(), None), marks
 
 
 def _respell_numbers(table: Table, names: list[str], wanted: Wanted, votes: set[bool]) -> Table:
@@ -115,5 +130,8 @@ def _respell_numbers(table: Table, names: list[str], wanted: Wanted, votes: set[
             | ({",": "."} if commas else {})
         )
         fits = cells.str.contains(_COMMA_STYLE if commas else _POINT_STYLE)
-        respelled.append(plain.zip_with((fits & (plain != "")).fill_null(False), cells))
+        fits = (fits & (plain != "")).fill_null(False)
+        # Among words, "1,000" is a label too.
+        if fits.sum() >= parse_numbers(cells.filter(~fits))[1].sum():
+            respelled.append(plain.zip_with(fits, cells))
     return replace(table, frame=table.frame.with_columns(respelled))

@@ -19,7 +19,14 @@ from headstart.data.columns import (
     recode,
     same_states,
 )
-from headstart.data.labels import as_text, find_labels, groups, index_labels
+from headstart.data.labels import (
+    as_text,
+    as_written,
+    find_labels,
+    groups,
+    index_labels,
+    merge_labels,
+)
 from headstart.data.origin import Origin
 from headstart.data.partial import find_places, fold_idle, follow, hosts, interleave
 from headstart.data.trust import EVERYTHING, as_trust
@@ -118,10 +125,11 @@ class Transitions:
         as_given = tuple(Column(c.name) for c in columns) if columns else self.columns
         self.state: Floats = as_states(state, as_given)
         self.next_state: Floats = as_states(next_state, as_given)
-        self.actions, self.action_index = index_labels(action, "action")
-        if actions is not None:
-            taken, self.actions = self.actions, np.asarray(actions)
-            self.action_index = find_labels(taken, self.actions)[self.action_index]
+        if actions is None:
+            self.actions, self.action_index = index_labels(action, "action")
+        else:
+            self.actions = np.asarray(actions)
+            self.action_index = find_labels(action, self.actions)
         self.reward: Floats = _numbers(reward, "reward")
         self.terminal: Bools = _flags(terminal, "terminal").reshape(-1)
         self.weight: Floats = (
@@ -272,11 +280,17 @@ class Transitions:
         breaks = ~joined | self.terminal[:-1] | (task[1:] != task[:-1])
         return np.concatenate([[0], np.cumsum(breaks)])[: len(self)]
 
+    def actions_like(self, others: Labels) -> Labels:
+        """Return `actions` for matching with others: beside text, numbers as the log wrote them."""
+        is_text = others.dtype.kind == "U"
+        return as_written(self.actions, self.preparation) if is_text else self.actions
+
     def conform(self, columns: Columns, actions: Labels) -> Self:
         """Return the same rows, held under other columns and a list of actions that covers them."""
         taken = np.flatnonzero(np.bincount(self.action_index + 1)[1:])
-        find_labels(self.actions[taken], actions)
-        position = find_labels(self.actions, actions, unknown=-1)
+        own = self.actions_like(actions)
+        position = find_labels(own, actions, unknown=-1)
+        find_labels(own[taken], actions)
         masks = {}
         for name in ("allowed", "next_allowed"):
             if (mask := getattr(self, name)) is not None:
@@ -348,13 +362,8 @@ class Transitions:
 def align(parts: Sequence[Transitions]) -> list[Transitions]:
     """Return the parts under one list of columns and one list of actions."""
     columns = merge_columns([part.columns for part in parts])
-    labels: dict[str, Any] = {}
-    for part in parts:
-        for label in part.actions.tolist():
-            labels.setdefault(as_text(label), label)
-    actions = parts[0].actions
-    if len(labels) > len(actions):
-        actions = index_labels(np.array(list(labels.values()), dtype=object), "action")[0]
+    text = next((part.actions for part in parts if part.actions.dtype.kind == "U"), np.empty(0))
+    actions = merge_labels([part.actions_like(text) for part in parts])
     return [part.conform(columns, actions) for part in parts]
 
 

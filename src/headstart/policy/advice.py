@@ -6,6 +6,7 @@ import numpy as np
 
 from headstart.arrays import Bools, Floats, Ints, Labels, Seed
 from headstart.checks import check_shares
+from headstart.data.columns import recode
 from headstart.data.labels import find_labels
 from headstart.policy.experience import typical_margin
 from headstart.policy.fleet import FleetPolicy
@@ -59,7 +60,8 @@ def advise(
     parts = policy.split(task, count) if isinstance(policy, FleetPolicy) else [(policy, every)]
     for one, rows in parts:
         cells = np.ix_(rows, find_labels(one.actions_, policy.actions_))
-        features = one.encoder(states[rows])
+        own = recode(states[rows], policy.columns, one.columns)
+        features = one.encoder(own)
         # Trials go by the values before the safety rule, which bars what most needs trying.
         values[cells] = hoped[cells] = one.q_function(features)
         if one.caution is not None:
@@ -67,7 +69,7 @@ def advise(
         if one.experience is None:
             reach[rows], can_tell = PLAUSIBLE * typical_margin(hoped[cells]), False
         else:
-            unknown = np.isnan(states[rows])[:, one.encoder.source]
+            unknown = np.isnan(own)[:, one.encoder.source]
             unfamiliar[rows] = one.experience.unfamiliar(features, unknown)
             reach[rows] = PLAUSIBLE * one.experience.margin
 

@@ -18,6 +18,7 @@ import numpy as np
 from headstart.approximators.base import QFunction, StoredQFunction
 from headstart.data.columns import Column
 from headstart.data.encoder import MOST_INDICATORS, Encoder
+from headstart.data.labels import are_numbers
 from headstart.data.limits import (
     MOST_ACTIONS,
     MOST_POLICY_BYTES,
@@ -64,6 +65,7 @@ def write_policy(policy: Policy | FleetPolicy, path: PathLike) -> None:
             "tasks": policy.tasks_,
             "task_column": policy.task_column,
             "failures": dict(policy.failures),
+            "by_value": policy.by_value,
         }
     size = sum(array.nbytes for array in arrays.values())
     check_limit(size, MOST_POLICY_BYTES - 2**26, "bytes", "The policy", "Use fewer trees.")
@@ -84,11 +86,13 @@ def read_policy(path: PathLike) -> Policy | FleetPolicy:
             (policy,) = members
             return policy
         fleet = header["fleet"]
-        _require(len({member.columns for member in members}) == 1, "its policies' columns differ")
+        layouts = {tuple((c.name, c.categories is None) for c in one.columns) for one in members}
+        _require(len(layouts) == 1, "its policies' columns differ")
         return FleetPolicy(
             dict(zip(map(str, fleet["tasks"]), members, strict=True)),
             str(fleet["task_column"]),
             {task: str(reason) for task, reason in fleet["failures"].items()},
+            _by_value(fleet, [*map(str, fleet["tasks"]), *fleet["failures"]]),
         )
     except _Refused as error:
         raise HeadstartError(str(error)) from None
@@ -126,7 +130,11 @@ def _describe(policy: Policy, prefix: str, arrays: Arrays) -> dict[str, Any]:
     if not all(isinstance(label, str | int | float) for label in actions):
         raise HeadstartError("Only actions that are numbers, booleans or text can be saved.")
     return {
-        "columns": [{"name": c.name, "categories": c.categories} for c in policy.columns],
+        "columns": [
+            {"name": c.name, "categories": c.categories}
+            | ({"by_value": c.by_value} if c.categories else {})
+            for c in policy.columns
+        ],
         "actions": actions,
         "gamma": policy.gamma,
         "preparation": dict(policy.preparation),
@@ -174,7 +182,11 @@ def _rebuild(entry: Mapping[str, Any], prefix: str, arrays: Arrays) -> Policy:
         return {key.removeprefix(start): a for key, a in arrays.items() if key.startswith(start)}
 
     columns = tuple(
-        Column(c["name"], None if c["categories"] is None else tuple(c["categories"]))
+        Column(
+            c["name"],
+            None if c["categories"] is None else tuple(c["categories"]),
+            _by_value(c, c["categories"]),
+        )
         for c in entry["columns"]
     )
     texts = [text for column in columns for text in (column.name, *(column.categories or ()))]
@@ -204,6 +216,11 @@ def _rebuild(entry: Mapping[str, Any], prefix: str, arrays: Arrays) -> Policy:
         check_preparation(preparation, columns)
     gamma = float(entry["gamma"])
     return Policy(columns, encoder, np.array(labels), gamma, **functions, preparation=preparation)
+
+
+def _by_value(entry: Mapping[str, Any], labels: list[str] | None) -> bool:
+    """Where a file does not say, labels that are all numbers were stored without their spelling."""
+    return bool(labels and entry.get("by_value", True) and are_numbers(labels))
 
 
 def _encoder(arrays: Arrays, n_columns: int) -> Encoder:

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from headstart.arrays import Floats, Ints, Labels
-from headstart.data.columns import Columns
-from headstart.data.labels import as_text, find_labels, groups
+from headstart.data.columns import Columns, merge_columns, recode
+from headstart.data.labels import Vocabulary, as_list, as_text, find_labels, groups
 from headstart.errors import HeadstartError, suggest
 from headstart.files import PathLike
 from headstart.policy.policy import Policy, best_actions
@@ -18,27 +18,29 @@ from headstart.policy.policy import Policy, best_actions
 
 @dataclass(frozen=True, eq=False)
 class FleetPolicy:
-    """A policy for each task, all on the same state columns.
+    """A policy for each task, all on the same state columns but each with its own categories.
 
     Attributes:
         policies: Each task's policy, by its label as text.
         task_column: The column that names each row's task in a table of states.
         failures: Why each task that has no policy has none.
+        by_value: Whether the labels were numbers, so that "1.50" is the task "1.5".
     """
 
     policies: Mapping[str, Policy] = field(repr=False)
     task_column: str = "task"
     failures: Mapping[str, str] = field(default_factory=dict)
+    by_value: bool = field(default=False, repr=False)
 
     @property
     def tasks_(self) -> list[str]:
         """The tasks that have a policy."""
         return list(self.policies)
 
-    @property
+    @cached_property
     def columns(self) -> Columns:
-        """The state columns that the policies read."""
-        return next(iter(self.policies.values())).columns
+        """The state columns, with every category that some task's policy knows."""
+        return merge_columns([policy.columns for policy in self.policies.values()])
 
     @cached_property
     def actions_(self) -> Labels:
@@ -47,9 +49,14 @@ class FleetPolicy:
         longest, every = max(lists, key=len), np.unique(np.concatenate(lists))
         return longest if len(longest) == len(every) else every
 
+    def task_name(self, label: Any) -> str:
+        """Return the fleet's own spelling of a task's label, or the label as text if it has none."""
+        position = self._tasks.find(label)
+        return as_text(label if position < 0 else self._tasks.labels[position])
+
     def policy(self, name: Any) -> Policy:
         """Return one task's policy."""
-        text = as_text(name)
+        text = self.task_name(name)
         if text in self.policies:
             return self.policies[text]
         if text in self.failures:
@@ -88,24 +95,30 @@ class FleetPolicy:
         values = np.full((len(states), len(self.actions_)), -np.inf)
         for policy, rows in self.split(task, len(states)):
             known = find_labels(policy.actions_, self.actions_)
-            values[np.ix_(rows, known)] = policy.values_at(states[rows])
+            values[np.ix_(rows, known)] = policy.values_at(
+                recode(states[rows], self.columns, policy.columns)
+            )
         return values
 
     def split(self, task: Any, n_rows: int) -> Iterator[tuple[Policy, Ints]]:
         """Yield each policy with its rows, given one task's label or a label for each row."""
         labels = np.asarray(task)
         if labels.ndim == 0:
-            yield self.policy(labels.item()), np.arange(n_rows)
+            yield self.policy(as_list(labels[None])[0]), np.arange(n_rows)
             return
         if labels.shape != (n_rows,):
             raise HeadstartError(
                 f"`task` has shape {labels.shape}, but there are {n_rows:,} states. "
                 "Give one label, or one for each."
             )
-        if labels.dtype.kind == "O":
-            labels = np.array([as_text(label) for label in labels])
-        names, index = np.unique(labels, return_inverse=True)
-        for name, rows in zip(names.tolist(), groups(index), strict=False):
+        if labels.dtype.kind == "O":  # Numbers and text may be mixed, and cannot be sorted.
+            seen: dict[Any, int] = {}
+            index = np.array([seen.setdefault(label, len(seen)) for label in labels], np.int64)
+            names = list(seen)
+        else:
+            distinct, index = np.unique(labels, return_inverse=True)
+            names = as_list(distinct)
+        for name, rows in zip(names, groups(index), strict=False):
             try:
                 policy = self.policy(name)
             except HeadstartError as error:
@@ -119,9 +132,14 @@ class FleetPolicy:
         write_policy(self, path)
 
     @cached_property
+    def _tasks(self) -> Vocabulary:
+        return Vocabulary([*self.policies, *self.failures], self.by_value)
+
+    @cached_property
     def _reader(self) -> Policy:
         """Reads states as every policy does, with a mask's column for each of `actions_`."""
-        return replace(next(iter(self.policies.values())), actions_=self.actions_)
+        first = next(iter(self.policies.values()))
+        return replace(first, columns=self.columns, actions_=self.actions_)
 
     def _task_of(self, states: Any, task: Any) -> Any:
         if task is not None:

@@ -12,10 +12,12 @@ from headstart.approximators.base import QFunction
 from headstart.arrays import Bools, Floats, Ints, Labels, Seed
 from headstart.data.columns import Columns, as_states
 from headstart.data.encoder import Encoder
+from headstart.data.labels import as_written, find_labels
 from headstart.errors import HeadstartError
 from headstart.files import PathLike
 
 if TYPE_CHECKING:
+    from headstart.data.transitions import Transitions
     from headstart.policy.advice import Advice
     from headstart.policy.experience import Experience
     from headstart.policy.fleet import FleetPolicy
@@ -99,6 +101,12 @@ class Policy:
         features = self.encoder(states)
         values = self.q_function(features)
         return values if self.caution is None else values - self.caution(features)
+
+    def find_actions(self, rows: "Transitions") -> Ints:
+        """Return the position of each of `actions_` among a log's actions, or −1."""
+        is_text = rows.actions.dtype.kind == "U"
+        own = as_written(self.actions_, self.preparation) if is_text else self.actions_
+        return find_labels(own, rows.actions_like(self.actions_), unknown=-1)
 
     def save(self, path: PathLike) -> None:
         """Write the policy to a file that `headstart.load` reads."""

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from headstart.arrays import Seed
+from headstart.arrays import Labels, Seed
 from headstart.data.actions import match_masks
-from headstart.data.cells import JOIN, Labelled, labels
-from headstart.data.labels import find_labels, fold
+from headstart.data.cells import Labelled, distinct_labels
+from headstart.data.labels import JOIN, find_labels, fold
 from headstart.data.preparation import States, read_states, spell_actions
+from headstart.data.table import Table
 from headstart.errors import HeadstartError
 from headstart.policy.advice import advise
 from headstart.policy.fleet import FleetPolicy
@@ -43,11 +44,7 @@ def recommend(
     masks = match_masks(allowed, Labelled(policy.actions_, written, np.arange(len(written))))
     preparation = {**preparation, "allowed": {**preparation.get("allowed", {}), **masks}}
     states = read_states(sources, policy.columns, policy.actions_, preparation, task, others=True)
-    units = None
-    if isinstance(policy, FleetPolicy):
-        tasks = labels(states.table, policy.task_column, missing=frozenset())
-        states.table.refuse(tasks.index < 0, policy.task_column, "the task is missing.")
-        units = tasks.labels[tasks.index]
+    units = _read_tasks(policy, states.table) if isinstance(policy, FleetPolicy) else None
     _refuse_stuck(policy, states, units)
     advice = advise(
         policy, states.values, states.allowed, task=units, explore=explore or 0, seed=seed
@@ -76,6 +73,20 @@ def recommend(
             )
         added.append(pl.Series("unfamiliar", advice.unfamiliar))
     return _joined(states.table.frame, added, len(choices))
+
+
+def _read_tasks(fleet: FleetPolicy, table: Table) -> Labels:
+    """Return each row's task, as the fleet spells it."""
+    written, index = distinct_labels(table.frame[fleet.task_column])
+    table.refuse(index < 0, fleet.task_column, "the task is missing.")
+    names = []
+    for at, label in enumerate(written):
+        try:
+            fleet.policy(label)
+        except HeadstartError as error:
+            raise HeadstartError(f"{table.place(int((index == at).argmax()))}: {error}") from None
+        names.append(fleet.task_name(label))
+    return np.array(names, np.str_)[index]
 
 
 def _joined(given: pl.DataFrame, added: list[pl.Series], n_choices: int) -> pl.DataFrame:

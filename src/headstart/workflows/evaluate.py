@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from headstart.data.labels import Vocabulary
 from headstart.data.read import read
 from headstart.errors import HeadstartError
 from headstart.evaluation.off_policy.estimators import average, evaluate, evaluate_each
@@ -62,7 +63,7 @@ def evaluate_logs(
                 f'This is a fleet\'s policy, but the log has no column "{policy.task_column}". '
                 "Name its column of units with --task, or its one unit with --target."
             )
-        every = rows.by_task()
+        every = {policy.task_name(name): own for name, own in rows.by_task().items()}
         skipped = [name for name in every if name in policy.failures]
         tasks = {name: own for name, own in every.items() if name not in policy.failures}
         if not tasks:
@@ -76,7 +77,11 @@ def evaluate_logs(
 
     if rows.task is not None:
         own_name = recall_target(one)
-        if target is None and len(only := rows.by_task()) == 1 and own_name not in only:
+        if (
+            target is None
+            and len(only := rows.by_task()) == 1
+            and Vocabulary(only).find(own_name) < 0
+        ):
             own_name = None
         if (name := own_name if target is None else target) is not None:
             target, own, _ = split_tasks(rows, name, hint="Choose another with --target.")

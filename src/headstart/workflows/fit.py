@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from headstart.arrays import Seed
 from headstart.data.checkup import count_left_out
-from headstart.data.labels import as_text, fold
+from headstart.data.labels import Vocabulary, as_text, label_key
 from headstart.data.transitions import Transitions, concatenate
 from headstart.errors import HeadstartError, suggest
 from headstart.evaluation.verdict import Verdict, judge
@@ -157,17 +157,20 @@ def split_tasks(
 ) -> tuple[str | None, Transitions | None, dict[str, Transitions]]:
     """Return the target's name as the log spells it, its rows, and the other tasks' rows."""
     tasks: dict[str, Transitions] = {}
+    spellings: dict[str, str] = {}
     left_out: list[str] = []
     for part in [logs] if isinstance(logs, Transitions) else logs:
         if part.task is None:
             raise HeadstartError("Name the column that tells the units apart with --task.")
         left_out += part.left_out
         for name, rows in part.by_task().items():
+            name = spellings.setdefault(label_key(name), name)
             tasks[name] = concatenate([tasks[name], rows]) if name in tasks else rows
     if target is None:
         return None, None, tasks
-    spellings = {fold(name): name for name in (*left_out, *tasks)}
-    name = spellings.get(fold(target), spellings.get(_as_number(target), target))
+    known = Vocabulary([*tasks, *(name for name in left_out if name not in tasks)])
+    position = known.find(target)
+    name = as_text(target if position < 0 else known.labels[position])
     if new and name in tasks:
         raise HeadstartError(f'The task "{name}" has rows in the log. Drop --new to use them.')
     if not new and name not in tasks:
@@ -176,10 +179,3 @@ def split_tasks(
             problem = f'No row of the task "{name}" gives a transition.'
         raise HeadstartError(f"{problem} {hint}")
     return name, tasks.pop(name, None), tasks
-
-
-def _as_number(label: str) -> str:
-    try:
-        return as_text(float(label))
-    except ValueError:
-        return label

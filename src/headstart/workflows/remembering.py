@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from headstart.data.cells import JOIN
-from headstart.data.labels import as_text
+from headstart.data.labels import JOIN, as_text
 from headstart.data.layout import Layout
 from headstart.data.opening import open_table
-from headstart.data.preparation import derived_names
+from headstart.data.preparation import derived_names, logged_names
 from headstart.data.table import Wanted
 from headstart.data.transitions import Transitions
 from headstart.policy.policy import Policy
@@ -38,6 +37,17 @@ def remember(
 
 def recall_keywords(policy: Policy, source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return the keywords of `read`: those given and, unless they name the action, the policy's."""
+    keywords = _recall(policy, source, given)
+    # The rows at hand may show only those of a column's labels that look like numbers.
+    names = zip(logged_names(policy.columns, policy.preparation), policy.columns, strict=True)
+    labels = [name for name, column in names if column.categories is not None]
+    if labels and "state" not in given and (set(keywords) - {"task"}):
+        named = Layout.of(categorical=keywords.get("categorical")).categorical
+        keywords["categorical"] = list(dict.fromkeys([*named, *labels]))
+    return keywords
+
+
+def _recall(policy: Policy, source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     reading = _reading(policy)
     if "action" in given:
         plain = policy.columns[: len(policy.columns) - len(derived_names(policy.preparation))]

@@ -1,5 +1,6 @@
 """Policies, functions and columns of actions, all as rules on one log's states."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def imitate(rows: Transitions, rng: np.random.Generator) -> Rule:
 
 
 def _policy_rule(policy: Policy, rows: Transitions) -> Rule:
-    position, columns = find_labels(policy.actions_, rows.actions, unknown=-1), rows.columns
+    position, columns = policy.find_actions(rows), rows.columns
     if (position < 0).all():
         raise HeadstartError(
             f"The log's actions {rows.actions.tolist()} are none of the policy's "
@@ -62,7 +63,7 @@ def _policy_rule(policy: Policy, rows: Transitions) -> Rule:
     width = len(columns)
     if len(policy.columns) == width and unnamed_columns(width) in (columns, policy.columns):
         columns = tuple(
-            type(own)(other.name, own.categories)
+            replace(own, name=other.name)
             for own, other in zip(columns, policy.columns, strict=True)
         )
 

@@ -67,7 +67,7 @@ def _code(op: Graph, column: Column) -> str:
     """Return a column as `as_states` holds it: a category by its position, or else unknown."""
     if column.categories is None:
         return column.name
-    known = column.positions or {"": -1}
+    known = {t: at for at, t in enumerate(column.categories)} | column.vocabulary.keys or {"": -1}
     position = op(
         "LabelEncoder",
         column.name,
