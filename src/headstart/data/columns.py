@@ -139,8 +139,7 @@ def recode(states: Floats, old: Columns, new: Columns) -> Floats:
             )
         values, was = states[:, position[column.name]], old[position[column.name]]
         if was.categories is not None:
-            codes = _as_codes(np.array([*_labels(was), None], dtype=object), column)
-            values = codes[np.nan_to_num(values, nan=-1).astype(np.int64)]
+            values = _recoded(values, was, column)
         elif column.categories is not None:
             values = _as_codes(values, column)
         recoded[:, index] = values
@@ -158,15 +157,25 @@ def _categories(pieces: Sequence[Any]) -> tuple[str, ...]:
     return tuple(sorted(label_name(text) for key, text in spellings.items() if key not in MISSING))
 
 
-def _labels(column: Column) -> list[Any]:
-    """Return a column's categories as they came: as text, or as numbers."""
-    return [number_in(t) if column.by_value else t for t in column.categories or ()]
+def _label(column: Column, text: str) -> Any:
+    """Return one of a column's categories as it came: as text, or as a number."""
+    return number_in(text) if column.by_value else text
+
+
+def _recoded(codes: Floats, old: Column, new: Column) -> Floats:
+    if old == new:
+        return codes
+    categories, index = old.categories or (), np.nan_to_num(codes, nan=-1).astype(np.int64)
+    held = np.flatnonzero(np.bincount(index + 1)[1:])
+    values = np.full(len(categories) + 1, np.nan)
+    values[held] = _as_codes(np.array([_label(old, categories[at]) for at in held], object), new)
+    return values[index]
 
 
 def _extended(column: Column, other: Column) -> Column:
     """Return a column with those of another's categories that it lacks."""
-    labels = zip(other.categories or (), _labels(other), strict=True)
-    new = [text for text, label in labels if text and column.vocabulary.find(label) < 0]
+    labels = filter(None, other.categories or ())
+    new = [text for text in labels if column.vocabulary.find(_label(other, text)) < 0]
     by_value = column.by_value and (other.by_value or not new)
     return replace(column, categories=(*(column.categories or ()), *new), by_value=by_value)
 

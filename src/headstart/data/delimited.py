@@ -100,7 +100,7 @@ def _find_top(data: Content, name: str, wanted: Wanted) -> _Top:
 
 def _guess_types(top: _Top, positions: dict[str, int], wanted: Wanted) -> dict[int, pl.DataType]:
     """Return the columns that start as plain numbers, which polars can parse as it splits."""
-    labels = {positions.get(name) for name in wanted.labels}
+    labels = {at for name, at in positions.items() if wanted.is_label(name)}
     types: dict[int, pl.DataType] = {}
     for at in positions.values():
         cells = [row[at] for row in top.sample if len(row) > at and row[at]]

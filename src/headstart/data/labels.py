@@ -87,7 +87,7 @@ def number_in(key: str, *, codes: bool = False) -> int | float | None:
 
 def are_numbers(labels: Iterable[str]) -> bool:
     """Return whether every label is a number in the spelling that `as_text` gives it."""
-    return all((number := number_in(t)) is not None and as_text(number) == t for t in labels)
+    return all((number := number_in(t)) is not None and as_text(number) == t for t in labels if t)
 
 
 def is_missing(value: Any) -> bool:

@@ -116,7 +116,11 @@ class Layout:
         required = tuple(dict.fromkeys(names + list(() if by_file else self.task)))
         unordered = not self.time and not self.next_state
         optional, amounts = self.task if by_file else (), self.reward + self.cost
-        return Wanted(required, optional, labels, clocks=unordered, amounts=amounts)
+        sizes = set(self.state) & {*self.task, *self.episode} - set(self.categorical)
+        quantities = (*self.action, *self.baseline, *sizes)
+        return Wanted(
+            required, optional, labels, clocks=unordered, amounts=amounts, quantities=quantities
+        )
 
     def expand(self, header: Sequence[str]) -> Self:
         """Return the layout with each pattern replaced by the columns that it stands for."""

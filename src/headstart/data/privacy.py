@@ -41,7 +41,9 @@ class Holders:
     def known_to(self, unit: Transitions) -> Columns:
         """Return the columns with only the categories that a unit, counted or not, may know."""
         own = _held(unit, self.columns)
-        return _keep(self.columns, {at: own[at] | (self.counts[at] >= FEWEST_HOLDERS) for at in own})
+        return _keep(
+            self.columns, {at: own[at] | (self.counts[at] >= FEWEST_HOLDERS) for at in own}
+        )
 
 
 def hide_private(
@@ -59,7 +61,9 @@ def without_strangers(rows: Transitions) -> Transitions:
 
 def _held(rows: Transitions, columns: Columns) -> dict[int, Bools]:
     """Return, for each categorical column, which of its categories occur in rows that count."""
-    held = {at: np.zeros(len(c.categories), np.bool_) for at, c in enumerate(columns) if c.categories}
+    held = {
+        at: np.zeros(len(c.categories), np.bool_) for at, c in enumerate(columns) if c.categories
+    }
     for part in (rows, rows.partial) if held else ():
         if part is None:
             continue

@@ -42,6 +42,14 @@ class Wanted:
         """Return whether a column was asked for, and is not one of the `others`."""
         return not self.others or column in self.required or column in self.optional
 
+    def is_label(self, column: str) -> bool:
+        """Return whether a column's cells are labels."""
+        return _is_among(column, self.labels)
+
+    def is_quantity(self, column: str) -> bool:
+        """Return whether a column's cells may be amounts, in which "1,000" is the same as 1000."""
+        return not self.is_label(column) or _is_among(column, self.quantities)
+
     def count_in(self, header: Sequence[str]) -> int:
         """Return how many of the required names a candidate header holds."""
         folded = {fold(cell) for cell in header}
@@ -81,6 +89,10 @@ def matching(pattern: str, names: Iterable[str]) -> list[str]:
         return []
     literal = fold(pattern).replace("[", "[[]").replace("?", "[?]")
     return [name for name in names if fnmatch.fnmatchcase(fold(name), literal)]
+
+
+def _is_among(name: str, patterns: Sequence[str]) -> bool:
+    return name in patterns or any(matching(pattern, [name]) for pattern in patterns)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from headstart.arrays import Floats
@@ -40,12 +39,10 @@ def tidy(table: Table, wanted: Wanted) -> Table:
                 )
             table = replace(table, frame=table.frame.drop(pl.selectors.by_name(cells.name)))
         elif cells.dtype == pl.String:
-            if (
-                cells.name in wanted.labels
-                and not one_per_run(cells).unique().str.contains(_UNTIDY).any()
-            ):
+            is_label = wanted.is_label(cells.name)
+            if is_label and not one_per_run(cells).unique().str.contains(_UNTIDY).any():
                 continue
-            if not wanted.others and cells.name not in wanted.labels and (found := _plain(cells)):
+            if not wanted.others and not is_label and (found := _plain(cells)):
                 plain[cells.name], marks = found
                 votes |= marks
                 continue
@@ -53,8 +50,7 @@ def tidy(table: Table, wanted: Wanted) -> Table:
             empty = stripped == ""
             text[cells.name] = stripped.set(empty, None) if empty.any() else stripped
     table = replace(table, frame=table.frame.with_columns(text.values()))
-    quantities = [name for name in text if name not in wanted.labels or name in wanted.quantities]
-    table = _respell_numbers(table, quantities, wanted, votes)
+    table = _respell_numbers(table, list(filter(wanted.is_quantity, text)), wanted, votes)
     table = replace(table, frame=table.frame.with_columns(plain.values()))
     if (table.typed and wanted.every_row) or not all(cells.has_nulls() for cells in table.frame):
         return table
@@ -90,7 +86,10 @@ def _plain(cells: pl.Series) -> tuple[pl.Series, set[bool]] | None:
     values, bad = parse_numbers(text, words={})
     if bad.any():
         return None
-    return pl.Series(cells.name, values).set(cells.is_null(), None), marks
+    parsed = pl.Series(cells.name, values)
+    unknown = parsed.is_nan().arg_true()
+    empty = cells.gather(unknown).str.strip_chars(_BLANKS).fill_null("") == ""
+    return parsed.scatter(unknown.filter(empty), None), marks
 
 
 def _respell_numbers(table: Table, names: list[str], wanted: Wanted, votes: set[bool]) -> Table:
@@ -104,7 +103,7 @@ def _respell_numbers(table: Table, names: list[str], wanted: Wanted, votes: set[
                 comma, point = (known.str.contains(s).sum() for s in (_COMMA_STYLE, _POINT_STYLE))
                 lead[cells.name] = int(comma) - int(point)
     votes = votes | {
-        count > 0 for name, count in lead.items() if count and name not in wanted.labels
+        count > 0 for name, count in lead.items() if count and not wanted.is_label(name)
     }
     if lead and any((c % 1 > 0).any() for c in table.frame if c.dtype.is_float()):
         votes.add(False)
@@ -114,7 +113,7 @@ def _respell_numbers(table: Table, names: list[str], wanted: Wanted, votes: set[
         cells = table.frame[name]
         if not wanted.names(name) and (wanted.required or count == 0):
             continue
-        if name in wanted.labels and (table.typed or (count > 0 and True not in votes)):
+        if wanted.is_label(name) and (table.typed or (count > 0 and True not in votes)):
             continue
         if count == 0 and len(votes) != 1:
             table.refuse(

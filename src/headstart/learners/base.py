@@ -12,6 +12,7 @@ from headstart.arrays import Floats, Labels
 from headstart.checks import check_shares
 from headstart.data.encoder import Encoder
 from headstart.data.labels import as_text
+from headstart.data.privacy import without_strangers
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.files import PathLike
@@ -65,7 +66,7 @@ class Learner(Estimator[Policy]):
 
 
 def usable_rows(transitions: Transitions) -> Transitions:
-    """Return the rows that have weight, listing only the actions that they take."""
+    """Return the rows that have weight, listing only the actions and categories that they hold."""
     if not isinstance(transitions, Transitions):
         raise HeadstartError(
             f"Expected Transitions, not {type(transitions).__name__}. "
@@ -74,6 +75,7 @@ def usable_rows(transitions: Transitions) -> Transitions:
     rows = transitions if transitions.weight.all() else transitions[transitions.weight > 0]
     if not len(rows):
         raise HeadstartError("There are no transitions to learn from.")
+    rows = without_strangers(rows)
     taken = np.bincount(rows.action_index, minlength=len(rows.actions)) > 0
     return rows if taken.all() else rows.conform(rows.columns, rows.actions[taken])
 

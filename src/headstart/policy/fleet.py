@@ -50,7 +50,7 @@ class FleetPolicy:
         return longest if len(longest) == len(every) else every
 
     def task_name(self, label: Any) -> str:
-        """Return the fleet's own spelling of a task's label, or the label as text if it has none."""
+        """Return a task's label as the fleet spells it; a stranger's as it is."""
         position = self._tasks.find(label)
         return as_text(label if position < 0 else self._tasks.labels[position])
 

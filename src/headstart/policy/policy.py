@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -107,6 +108,28 @@ class Policy:
         is_text = rows.actions.dtype.kind == "U"
         own = as_written(self.actions_, self.preparation) if is_text else self.actions_
         return find_labels(own, rows.actions_like(self.actions_), unknown=-1)
+
+    def knowing_only(self, columns: Columns) -> "Policy":
+        """Return the policy with only those of its categories that `columns` have too."""
+        source, match = np.array(self.encoder.source), np.array(self.encoder.match)
+        kept = list(self.columns)
+        for at, (own, other) in enumerate(zip(self.columns, columns, strict=True)):
+            known = set(other.categories or ())
+            if not own.categories or all(stays := [text in known for text in own.categories]):
+                continue
+            features = source == at
+            if np.isnan(match[features]).any():
+                # A feature is the category's very position, so the forgotten leave blanks.
+                labels = [t if stay else "" for t, stay in zip(own.categories, stays, strict=True)]
+            else:
+                labels = list(compress(own.categories, stays))
+                moved = {old: new for new, old in enumerate(np.flatnonzero(stays))}
+                match[features] = [moved.get(old, len(labels)) for old in match[features]]
+            kept[at] = replace(own, categories=tuple(labels))
+        if tuple(kept) == self.columns:
+            return self
+        encoder = replace(self.encoder, match=tuple(match.tolist()))
+        return replace(self, columns=tuple(kept), encoder=encoder)
 
     def save(self, path: PathLike) -> None:
         """Write the policy to a file that `headstart.load` reads."""

@@ -69,7 +69,9 @@ class ReadableTree:
             unknown = " or is unknown" * (gaps and fill <= split.threshold)
             return f"{column.name} <= {as_text(split.threshold)}{unknown}"
         if np.isnan(match):
-            listed = ", ".join(column.categories[: int(np.floor(split.threshold)) + 1])
+            listed = ", ".join(
+                filter(None, column.categories[: int(np.floor(split.threshold)) + 1])
+            )
             return f"{column.name} is unknown or one of {listed}"
         return f"{column.name} is not {column.categories[int(match)]}"
 

@@ -33,7 +33,12 @@ class Ranges:
         distinct, counts = np.unique(values if len(values) else [0.0], return_counts=True)
         if column.categories is not None:
             codes = np.sort(distinct[np.argsort(-counts, kind="stable")[:most]]).astype(np.int64)
-            return cls(column.name, position, [column.categories[c] for c in codes], codes=codes)
+            return cls(
+                column.name,
+                position,
+                [(column.categories or ["unknown"])[c] for c in codes],
+                codes=codes,
+            )
         if len(distinct) <= most:
             middles = (distinct[1:] + distinct[:-1]) / 2
             ends = 2 * distinct[[0, -1]] - (

@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 
 from headstart.approximators.multi_task.shared import SharedFeatures
 from headstart.arrays import Floats, Labels, Seed
+from headstart.data.columns import recode
 from headstart.data.labels import as_text
+from headstart.data.privacy import Holders
 from headstart.data.transitions import Transitions, align
 from headstart.errors import ConvergenceWarning, HeadstartError
 from headstart.learners.base import Estimator, as_inputs, usable_rows
@@ -87,6 +89,9 @@ class MultiTaskFQI(Estimator[FleetPolicy]):
         if not units:
             raise HeadstartError(next(iter(failures.values()), "There are no tasks to learn from."))
 
+        self._holders = Holders.among(usable.values())
+        for name, unit in units.items():
+            units[name] = replace(unit, policy=self._confined(unit.policy, usable[name]))
         self.units_, self.failures_, self._joint = units, failures, fit.joint
         self.features_ = None if fit.joint is None else fit.joint.q_function
         policies = {name: unit.policy for name, unit in units.items()}
@@ -94,7 +99,8 @@ class MultiTaskFQI(Estimator[FleetPolicy]):
         self.converged_ = all(unit.converged for unit in units.values())
         rng = np.random.default_rng(learner.random_state)
         each = [rng.choice(usable[name].state, N_PROBES // len(units) + 1) for name in units]
-        self._probes = rng.permutation(np.concatenate(each))[:N_PROBES]
+        probes = rng.permutation(np.concatenate(each))[:N_PROBES]
+        self._probes = recode(probes, self._holders.columns, self.policy_.columns)
         self._warn()
         return self
 
@@ -115,7 +121,7 @@ class MultiTaskFQI(Estimator[FleetPolicy]):
             warnings.warn(
                 "The new task's values did not converge.", ConvergenceWarning, stacklevel=2
             )
-        return replace(self._joint, q_function=fitter.q_function())
+        return self._confined(replace(self._joint, q_function=fitter.q_function()), target)
 
     @property
     def tasks_(self) -> list[str]:
@@ -143,6 +149,10 @@ class MultiTaskFQI(Estimator[FleetPolicy]):
     def q_values(self, states: Any, task: Any = None) -> Floats:
         """Return each action's value in each state for its task, a column per `actions_`."""
         return self._policy().q_values(states, task)
+
+    def _confined(self, policy: Policy, own: Transitions) -> Policy:
+        """Return a unit's policy without the categories that only one other unit has."""
+        return policy.knowing_only(self._holders.known_to(own))
 
     def _learner(self) -> FQI:
         settings = self.get_params(deep=False)

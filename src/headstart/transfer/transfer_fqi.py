@@ -8,6 +8,7 @@ import numpy as np
 from headstart.arrays import Floats, Seed
 from headstart.compiled import count_threads
 from headstart.data.labels import as_text
+from headstart.data.privacy import hide_private
 from headstart.data.transitions import Transitions, align
 from headstart.errors import HeadstartError
 from headstart.learners.base import Learner, check_gamma
@@ -125,7 +126,10 @@ def _check_types(target: Any, sources: Any) -> None:
 def align_tasks(
     target: Transitions | None, sources: Mapping[str, Transitions]
 ) -> tuple[Transitions, dict[str, Transitions]]:
-    """Return the target, and the sources that have rows, under the same columns and actions."""
+    """Return the target, and the sources that have rows, under the same columns and actions.
+
+    A category that only one source has becomes unknown, so that no learner can pass it on.
+    """
     named = {as_text(name): rows for name, rows in sources.items() if rows.weight.any()}
     if TARGET in named:
         raise HeadstartError("Every source needs a name.")
@@ -134,4 +138,4 @@ def align_tasks(
             raise HeadstartError("There are no transitions to learn from.")
         target = next(iter(named.values()))[:0]
     target, *parts = align([target, *named.values()])
-    return target, dict(zip(named, parts, strict=True))
+    return hide_private(target, dict(zip(named, parts, strict=True)))

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from headstart.data.columns import Column
 from headstart.errors import HeadstartError
 from headstart.files import PathLike, write_atomically
 from headstart.policy.file import stored
 from headstart.policy.onnx.functions import add_function
 from headstart.policy.onnx.graph import ML, Graph, onnx
+from headstart.policy.onnx.labels import add_category
 from headstart.policy.policy import Policy
 
 CHOICE, VALUES, MASK = "recommended", "q_values", "allowed_actions"
@@ -55,25 +55,10 @@ def _port(name: str, dtype: Any, *width: int) -> Any:
 
 def _encode(op: Graph, policy: Policy) -> str:
     encoder = policy.encoder
-    states = op("Concat", *(op("Unsqueeze", _code(op, c), [1]) for c in policy.columns), axis=1)
+    codes = [c.name if c.categories is None else add_category(op, c) for c in policy.columns]
+    states = op("Concat", *(op("Unsqueeze", code, [1]) for code in codes), axis=1)
     taken = op("Gather", states, list(encoder.source), axis=1)
     filled = op("Where", op("IsNaN", taken), np.array(encoder.fill), taken)
     match = np.array(encoder.match)
     flags = op.cast(op("Equal", filled, match), np.float64)
     return op("Where", np.isnan(match), filled, flags)
-
-
-def _code(op: Graph, column: Column) -> str:
-    """Return a column as `as_states` holds it: a category by its position, or else unknown."""
-    if column.categories is None:
-        return column.name
-    known = {t: at for at, t in enumerate(column.categories)} | column.vocabulary.keys or {"": -1}
-    position = op(
-        "LabelEncoder",
-        column.name,
-        domain=ML,
-        keys_strings=list(known),
-        values_int64s=list(known.values()),
-        default_int64=-1,
-    )
-    return op("Gather", np.append(np.arange(len(column.categories)), np.nan), position)

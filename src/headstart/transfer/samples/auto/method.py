@@ -47,6 +47,8 @@ class Auto:
         n_threads: int,
     ) -> Borrowed:
         """Return the target's rows, and the sources' as far as those bear them out."""
+        if any(profile.columns != target.columns for profile in self.profiles.values()):
+            return replace(self, profiles={}).transfer(target, sources, rng, n_threads)
         with one_blas_thread():
             if np.count_nonzero(target.weight) < FEWEST_ROWS:
                 return self._by_consensus(target, sources, rng)

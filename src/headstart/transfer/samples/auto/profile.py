@@ -103,6 +103,7 @@ class Profile:
         has_action: Which actions the task has rows of.
     """
 
+    columns: Columns
     encoder: Encoder
     models: dict[int, TrendForest]
     sample: Ints
@@ -120,7 +121,7 @@ class Profile:
         errors, spreads = np.full((2, *outcomes.shape), np.nan)
         has_action = np.bincount(rows.action_index, minlength=len(rows.actions)) > 0
         deviations = np.zeros(outcomes.shape[1])
-        profile = cls(encoder, {}, sample, errors, spreads, deviations, has_action)
+        profile = cls(rows.columns, encoder, {}, sample, errors, spreads, deviations, has_action)
         heading, prepared_for = rows.state, np.zeros(len(rows), np.bool_)
         for outcome in order(rows.columns):
             if outcome == ENDING:
