@@ -3,15 +3,17 @@
 import numpy as np
 
 
-def run(family, unit, states, act, rng, n_steps=None):
+def run(family, unit, states, act, rng, sees_state=False):
     """Yield each step as (episodes, observations, actions, rewards, next observations, ended).
 
     `act(observations, episodes)` is asked only about the episodes that are still running.
     """
-    episodes, seen = np.arange(len(states)), family.observe(states)
-    for _ in range(n_steps or family.horizon):
-        actions = np.asarray(act(seen, episodes), int)
-        states, rewards, ended = family.step(unit, states, actions, rng)
+    n = len(states)
+    episodes, seen = np.arange(n), family.observe(states)
+    for _ in range(family.horizon):
+        actions = np.asarray(act(states if sees_state else seen, episodes), int)
+        noise = rng.standard_normal((n, family.n_noises))[episodes]
+        states, rewards, ended = family.step(unit, states, actions, noise)
         reached = family.observe(states)
         yield episodes, seen, actions, rewards, reached, ended
         episodes, states, seen = episodes[~ended], states[~ended], reached[~ended]
@@ -19,11 +21,11 @@ def run(family, unit, states, act, rng, n_steps=None):
             return
 
 
-def returns(family, unit, states, act, rng, n_steps=None):
+def returns(family, unit, states, act, rng, sees_state=False):
     """Return the discounted return from each state."""
     total = np.zeros(len(states))
     for t, (episodes, _, _, rewards, _, _) in enumerate(
-        run(family, unit, states, act, rng, n_steps)
+        run(family, unit, states, act, rng, sees_state)
     ):
         total[episodes] += family.gamma**t * rewards
     return total

@@ -14,6 +14,16 @@ class Setting:
     tuning: tuple[float, float]
 
 
+@dataclass(frozen=True)
+class Lookahead:
+    """The planner holds each action for each of `holds` steps, in `draws` futures of `steps`."""
+
+    steps: int
+    holds: tuple[int, ...] = (1, 2, 4)
+    draws: int = 1
+    """With one draw, the future is the one without noise."""
+
+
 class Family:
     """A simulator whose parameters differ between units, and the controller that runs them.
 
@@ -33,12 +43,16 @@ class Family:
     n_episodes = 200
     """How many episodes a score is the mean of."""
     n_sources = 6
+    n_noises = 0
+    """How many standard normal draws a step takes."""
+    lookahead = None
+    """How far the planner looks, if the simulator can be copied and gains from one."""
 
     def start(self, unit, n, rng):
         """Return `n` first states."""
         raise NotImplementedError
 
-    def step(self, unit, states, actions, rng):
+    def step(self, unit, states, actions, noise):
         """Return the next states, the rewards, and which episodes ended."""
         raise NotImplementedError
 

@@ -1,5 +1,7 @@
 """The returns that set the scale. None of them reads a log."""
 
+from functools import cache
+
 import numpy as np
 
 from benchmarks.yardstick.episodes import evaluate, returns
@@ -23,6 +25,44 @@ def tuned(family, seed):
     return evaluate(family, seed, lambda seen: family.control(seen, **settings))
 
 
+def planner(family, seed):
+    """Return what the rollout algorithm earns. It sees the true state, but not the noise to come.
+
+    At each step it tries every action on the true simulator, with the tuned controller taking over
+    afterwards. A family without a lookahead has only that controller.
+    """
+    if family.lookahead is None:
+        return tuned(family, seed)
+    unit, settings = family.unit(seed), tune(family, seed)
+    rng, imagination = family.rng(seed, "evaluation"), family.rng(seed, "planning")
+    states = family.start(unit, family.n_episodes, rng)
+
+    def act(states, _):
+        return _plan(family, unit, states, settings, imagination)
+
+    return float(returns(family, unit, states, act, rng, sees_state=True).mean())
+
+
+def _plan(family, unit, states, settings, rng):
+    """Return the first action of each state's best plan. All plans meet the same futures."""
+    ahead = family.lookahead
+    shape = len(states), family.n_actions, len(ahead.holds), ahead.draws
+    origin, first, hold, draw = np.indices(shape).reshape(4, -1)
+    hold, states = np.take(ahead.holds, hold), states[origin]
+    total, live = np.zeros(len(states)), np.arange(len(states))
+    for t in range(ahead.steps):
+        noise = rng.standard_normal((shape[0], ahead.draws, family.n_noises)) * (ahead.draws > 1)
+        ruled = family.control(family.observe(states), **settings)
+        actions = np.where(t < hold[live], first[live], ruled)
+        states, rewards, ended = family.step(unit, states, actions, noise[origin[live], draw[live]])
+        total[live] += family.gamma**t * rewards
+        states, live = states[~ended], live[~ended]
+        if not len(live):
+            break
+    return total.reshape(shape).mean(axis=3).max(axis=2).argmax(axis=1)
+
+
+@cache
 def tune(family, seed):
     """Return the settings that the cross-entropy method finds on the target's true simulator."""
     unit, rng = family.unit(seed), family.rng(seed, "tuning")

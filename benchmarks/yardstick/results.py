@@ -1,13 +1,14 @@
 """Raw returns on disk, and the scale that turns them into scores."""
 
 import json
+import time
 from functools import cache
 from pathlib import Path
 
 from benchmarks.yardstick import references
 from benchmarks.yardstick.logs import CACHE
 
-ANCHORS = ["random", "controller", "tuned"]
+ANCHORS = ["random", "controller", "tuned", "planner"]
 KEPT = Path(__file__).with_name("rivals.json")
 """The committed returns: for each label, "family/kind/rows/seed" and its [return, seconds]."""
 
@@ -56,10 +57,11 @@ def keep(labels):
 
 
 def anchor(label, family, seed):
-    """Return the return of "random", "controller" or "tuned", measuring it if it is not stored."""
+    """Return the return of one of `ANCHORS`, measuring it if it is not stored."""
     cell = anchor_key(family.name, seed)
     if cell not in read(label):
-        add(label, cell, getattr(references, label)(family, seed), 0)
+        start = time.process_time()
+        add(label, cell, getattr(references, label)(family, seed), time.process_time() - start)
     return read(label)[cell][0]
 
 
@@ -71,7 +73,7 @@ def score(family, seed, value):
         for cell, result in results.items()
         if cell.startswith(f"{family.name}/") and cell.endswith(f"/{seed}")
     ]
-    best = max(anchor("tuned", family, seed), anchor("controller", family, seed), *rivals)
+    best = max([anchor(label, family, seed) for label in ANCHORS] + rivals)
     worst = anchor("random", family, seed)
     return (value - worst) / (best - worst)
 

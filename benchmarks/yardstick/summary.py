@@ -29,7 +29,7 @@ def _scores(methods):
     returns = pl.DataFrame(
         [
             (label, *cell.split("/"), *result)
-            for label in {*methods, *results.kept(), "random", "controller", "tuned", "planner"}
+            for label in {*methods, *results.kept(), *results.ANCHORS}
             for cell, result in results.read(label).items()
         ],
         {"method": str} | dict.fromkeys(CELL, str) | {"value": float, "seconds": float},

@@ -9,8 +9,16 @@ DEVELOPMENT = {
     "mountain-car": "classic.MountainCar",
     "lander": "lander.Lander",
     "inventory": "inventory.Inventory",
+    "reactor": "reactor.Reactor",
+    "heater": "heater.Heater",
+    "anaesthesia": "anaesthesia.Anaesthesia",
 }
-SET_ASIDE = {}
+SET_ASIDE = {
+    "acrobot": "set_aside.acrobot.Acrobot",
+    "tanks": "set_aside.tanks.Tanks",
+    "glucose": "set_aside.glucose.Glucose",
+    "motor": "set_aside.motor.Motor",
+}
 """Run these only to report. One that a design has learned from must be replaced."""
 
 

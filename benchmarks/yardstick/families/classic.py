@@ -5,7 +5,7 @@ from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
 from gymnasium.envs.classic_control.mountain_car import MountainCarEnv
 from gymnasium.envs.classic_control.pendulum import PendulumEnv
 
-from benchmarks.yardstick.family import Family, Setting, nearest, never
+from benchmarks.yardstick.family import Family, Lookahead, Setting, nearest, never
 
 
 class CartPole(Family):
@@ -28,7 +28,7 @@ class CartPole(Family):
     def start(self, unit, n, rng):
         return rng.uniform(-0.05, 0.05, (n, 4))
 
-    def step(self, unit, states, actions, rng):
+    def step(self, unit, states, actions, noise):
         env, n = self.env, len(states)
         vars(env).update(unit, state=states.T, steps=np.zeros(n, int), prev_done=never(states))
         env.total_mass, env.polemass_length = env.masscart + env.masspole, env.masspole * env.length
@@ -48,11 +48,12 @@ class Pendulum(Family):
     columns = ("cosine", "sine", "spin")
     torques = np.linspace(-2, 2, 5)
     n_actions, gamma, horizon = len(torques), 0.97, 100
+    lookahead = Lookahead(40, holds=(1, 4, 12))
     parameters = {"m": (0.7, 1.3), "l": (0.7, 1.3)}
     settings = {
         "pumping": Setting((0.2, 0.8), (0, 4)),
         "inertia": Setting((0.015, 0.05), (0.01, 0.06)),
-        "catch": Setting((0.6, 0.95), (0.4, 1)),
+        "catch": Setting((0.6, 0.95), (0, 1)),
         "stiffness": Setting((4, 10), (2, 25)),
         "damping": Setting((0.2, 1), (0, 6)),
     }
@@ -63,7 +64,7 @@ class Pendulum(Family):
     def start(self, unit, n, rng):
         return rng.uniform([-np.pi, -1], [np.pi, 1], (n, 2))
 
-    def step(self, unit, states, actions, rng):
+    def step(self, unit, states, actions, noise):
         vars(self.env).update(unit, state=states.T)
         _, rewards, *_ = self.env.step(self.torques[actions][None])
         return self.env.state.T, rewards, never(states)
@@ -86,6 +87,7 @@ class MountainCar(Family):
     n_actions, gamma, horizon, n_episodes = 3, 0.98, 150, 30
     frames = 4
     """An action is held for this many of the simulator's steps."""
+    lookahead = Lookahead(45, holds=(1, 5))
     parameters = {"force": (0.0007, 0.0014), "gravity": (0.002, 0.003)}
     settings = {
         "forward_limit": Setting((0.025, 0.045), (0.04, 0.1)),
@@ -101,7 +103,7 @@ class MountainCar(Family):
     def start(self, unit, n, rng):
         return np.column_stack([rng.uniform(-0.6, -0.4, n), np.zeros(n)])
 
-    def step(self, unit, states, actions, rng):
+    def step(self, unit, states, actions, noise):
         vars(self.env).update(unit)
         reached, ended = np.empty_like(states), never(states)
         for row, action in enumerate(actions.tolist()):

@@ -35,7 +35,7 @@ class Lander(Family):
             env.lander.ResetMassData()
         return states
 
-    def step(self, unit, states, actions, rng):
+    def step(self, unit, states, actions, noise):
         rewards, ended = np.zeros(len(states)), never(states)
         for row, action in enumerate(actions.tolist()):
             for _ in range(self.frames):
