@@ -7,6 +7,7 @@ import typer
 
 from headstart.cli.columns import ColumnFlags, Logs, as_flags, open_logs, with_column_flags
 from headstart.cli.output import say, say_json, say_left_out, say_table
+from headstart.cli.summaries import show_warnings
 
 MOST_SHOWN = 30
 MOST_ACTIONS_SHOWN = 8
@@ -39,6 +40,9 @@ def _show_survey(found: dict[str, Any]) -> None:
     say(f"{found['rows']:,} rows.\n")
     header = ["name", "holds", "distinct", "empty", "examples"]
     say_table(header, [[column[key] for key in header] for column in found["columns"]])
+    if found["withheld"]:
+        names = ", ".join(f'"{name}"' for name in found["withheld"])
+        say(f"\nNot suggested as state, since they look like outcomes or set-points: {names}.")
     say(f"\nA guess at the flags, to check and then use for `fit` too:\n{found['command']}")
 
 
@@ -62,8 +66,9 @@ def _show_checkup(found: dict[str, Any]) -> None:
     header = ["name", "holds", "distinct", "unknown", "least", "most"]
     _show_some(["state", *header[1:]], [[c[key] for key in header] for c in found["columns"]])
     say(f"Coverage: {found['coverage']:.0%} of the pairs of action and state range were tried.")
-    for warning in found["warnings"]:
-        say(f"Check: {warning}")
+    show_warnings(found["warnings"])
+    if found["stops_fit"]:
+        say("`fit` would refuse this log as it stands.")
 
 
 def _show_some(header: list[str], rows: list[Any]) -> None:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from headstart.workflows.fit import Fit
     from headstart.workflows.fit_fleet import FleetFit
 
-MOST_SOURCES_SHOWN, MOST_UNITS_SHOWN = 20, 40
+MOST_SOURCES_SHOWN, MOST_UNITS_SHOWN, MOST_WARNINGS_SHOWN = 20, 40, 20
 
 
 def show_fit(result: "Fit") -> None:
@@ -18,6 +18,7 @@ def show_fit(result: "Fit") -> None:
     whose = f", {summary['target_rows']:,} of them the target's" if result.sources else ""
     say(f"Read {summary['transitions']:,} transitions{whose}.")
     say_left_out(summary["left_out"])
+    show_warnings(summary["warnings"])
     for name, mapping in summary["mappings"].items():
         say(f"Mapping of {name}: {json.dumps(mapping, ensure_ascii=False)}")
     if result.sources:
@@ -31,6 +32,7 @@ def show_fleet(result: "FleetFit") -> None:
     summary = result.summary()
     say(f"Read {summary['transitions']:,} transitions of {len(result.tasks):,} units.")
     say_left_out(summary["left_out"])
+    show_warnings(summary["warnings"])
     rows = [
         [name, unit["rows"], round(sum(unit["borrowed"].values()))]
         + ([unit["verdict"]["verdict"]] if result.verdicts else [])
@@ -43,6 +45,14 @@ def show_fleet(result: "FleetFit") -> None:
     for name, reason in summary["failures"].items():
         say(f'No policy for "{name}". {reason}')
     say()
+
+
+def show_warnings(warnings: list[str]) -> None:
+    """Print what was mended in a log, and its likely mistakes."""
+    for warning in warnings[:MOST_WARNINGS_SHOWN]:
+        say(f"Check: {warning}")
+    if len(warnings) > MOST_WARNINGS_SHOWN:
+        say(f"... and {len(warnings) - MOST_WARNINGS_SHOWN:,} more, which --json lists.")
 
 
 def _show_sources(result: "Fit") -> None:

@@ -2,20 +2,26 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from headstart.arrays import Floats
-from headstart.data.columns import Column
-from headstart.data.labels import as_text
+from headstart.data.columns import NO_STATE, Column
+from headstart.data.labels import as_text, index_labels
+from headstart.data.screening import examine
+from headstart.data.screening.findings import Finding
+from headstart.data.screening.steps import spread_over
 from headstart.data.transitions import Transitions
 
 RANGES = 10
 """Each state column is cut into this many equally full ranges in order to measure coverage."""
 
-FEW_ROWS = 5
+USUAL_GAMMA = 0.95
+"""The discount under which a wild reward is weighed, when no fit has been asked for."""
+
+FEW_ROWS, SAMPLE = 5, 5_000
 IDENTIFIER = re.compile(r"(^|[\W_])(id|uuid|index|row|serial|timestamp)$", re.IGNORECASE)
 
 
@@ -60,7 +66,21 @@ def check_up(logs: Transitions) -> dict[str, Any]:
             _describe_column(*pair) for pair in zip(logs.columns, logs.state.T, strict=True)
         ],
     }
-    return found | {"warnings": [*_column_warnings(logs, found), *_log_warnings(logs, found)]}
+    findings = examine({"": logs}, USUAL_GAMMA)[1]
+    stops = any(finding.stops for finding in findings)
+    return found | {"warnings": list_warnings(findings, [logs]), "stops_fit": stops}
+
+
+def list_warnings(findings: Iterable[Finding], logs: Iterable[Transitions]) -> list[str]:
+    """Return what screening found, and the logs' other likely mistakes."""
+    mistakes = [text for part in logs for text in _likely_mistakes(part)]
+    return list(dict.fromkeys([*map(str, findings), *mistakes]))
+
+
+def _likely_mistakes(logs: Transitions) -> Iterator[str]:
+    if len(logs) and logs.columns != NO_STATE:
+        yield from _column_warnings(logs)
+    yield from _log_warnings(logs)
 
 
 def _edges(values: Floats) -> Floats:
@@ -82,37 +102,48 @@ def _describe_column(column: Column, values: Floats) -> dict[str, Any]:
     }
 
 
-def _column_warnings(logs: Transitions, found: dict[str, Any]) -> Iterator[str]:
-    for column, values in zip(found["columns"], logs.state.T, strict=True):
-        name, distinct = column["name"], column["distinct"]
-        unique = distinct > max(20, 0.9 * len(logs))
-        whole = column["holds"] == "categories" or _counts_or_times(values)
-        if distinct <= 1 and column["unknown"] in (0, len(logs)):
+def _column_warnings(logs: Transitions) -> Iterator[str]:
+    sample = spread_over(len(logs), SAMPLE)
+    for column, every in zip(logs.columns, logs.state.T, strict=True):
+        name, values = column.name, every[sample]
+        known = values[~np.isnan(values)]
+        distinct = len(np.unique(known))
+        unique = distinct > max(20, 0.9 * len(values))
+        whole = column.categories is not None or _counts_or_times(known, len(logs))
+        if distinct <= 1 and np.array_equal(every[1:], every[:-1], equal_nan=True):
             yield f'"{name}" is {"constant" if distinct else "empty"}, so it tells nothing.'
         elif IDENTIFIER.search(name) or (unique and whole):
             yield f'"{name}" looks like an identifier or a time, which new states will not share.'
-        elif np.array_equal(np.abs(values), np.abs(logs.reward)):
+        elif distinct > 1 and np.array_equal(np.abs(values), np.abs(logs.reward[sample])):
             yield f'"{name}" equals the reward, which is not known before acting.'
-        elif 2 * column["unknown"] > len(logs):
+        elif 2 * len(known) < len(values):
             yield f'"{name}" is unknown in most rows.'
 
 
-def _counts_or_times(values: Floats) -> bool:
+def _counts_or_times(known: Floats, n_rows: int) -> bool:
     """Return whether whole numbers lie close together or only rise, as a measurement's do not."""
-    known = values[~np.isnan(values)]
     if not len(known) or (known % 1).any():
         return False
-    return bool(np.ptp(known) < 4 * len(known) or (np.diff(known) >= 0).all() or known.min() > 1e8)
+    return bool(np.ptp(known) < 4 * n_rows or (np.diff(known) >= 0).all() or known.min() > 1e8)
 
 
-def _log_warnings(logs: Transitions, found: dict[str, Any]) -> Iterator[str]:
+def _log_warnings(logs: Transitions) -> Iterator[str]:
+    counts = np.bincount(logs.action_index, minlength=len(logs.actions))
     if len(logs.actions) == 1:
         yield "Only one action was ever taken, so there is nothing to choose between."
-    if rare := [action for action, count in found["action_rows"].items() if count < FEW_ROWS]:
-        yield f"These actions were taken fewer than {FEW_ROWS} times: {', '.join(rare[:10])}."
-    if np.ptp(logs.reward) == 0 and not found["terminal"]:
+    if rare := [as_text(action) for action in logs.actions[counts < FEW_ROWS][:10].tolist()]:
+        yield f"These actions were taken fewer than {FEW_ROWS} times: {', '.join(rare)}."
+    if len(logs) and np.ptp(logs.reward) == 0 and not logs.terminal.any() and _all_alike(logs):
         yield "The reward never changes and no row is terminal, so all policies are equally good."
-    if found["left_out"].get("before a hole in time", 0) > 0.05 * len(logs):
+    if count_left_out(logs).get("before a hole in time", 0) > 0.05 * len(logs):
         yield "Many steps count as holes in time. If they are real steps, raise `max_gap`."
-    if idle := [task for task in logs.left_out if task and task not in found["tasks"]]:
-        yield f"These tasks gave no transition: {', '.join(idle[:10])}."
+    if logs.task is not None and logs.left_out:
+        present = set(map(as_text, index_labels(logs.task, "task")[0].tolist()))
+        if idle := [task for task in logs.left_out if task and task not in present]:
+            yield f"These tasks gave no transition: {', '.join(idle[:10])}."
+
+
+def _all_alike(logs: Transitions) -> bool:
+    """Return whether the partial rows too pay the same, and every step takes as long."""
+    every = logs.decisions()
+    return bool(np.ptp(every.reward[every.has_reward]) == 0 and np.ptp(every.duration) == 0)

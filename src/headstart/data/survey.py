@@ -12,17 +12,29 @@ from headstart.data.states import find_column
 from headstart.data.table import Wanted
 
 _USUAL_NAMES = {
-    "action": r"(.*_)?(action|decision|treatment|choice|control|command|setpoint)",
+    "action": r"(.*_)?(action|decision|treatment|choice|control|command|set_?point)",
     "reward": r"(.*_)?(reward|saving|profit|revenue|gain|payoff)s?",
     "cost": r"(.*_)?(cost|loss|penalty)s?",
     "task": r"(task|unit|home|site|store|clinic|building|device|machine|group)(_?id)?",
-    "episode": r"(episode|run|trajectory|session|patient|game|trial|day)(_?id)?",
+    "episode": r"(ep|episode|run|trajectory|session|patient|game|trial|day)(_?id)?",
     "time": r"time|timestamp|date_?time|date|month|step|t",
     "terminal": r"terminals?|terminated|done|.*_over",
     "truncated": r"truncated|timeouts?",
     "weight": r"(sample|row)_weight",
-    "probability": r"(action_)?(probability|propensity|prob)",
+    "probability": r"(action_)?(probability|propensity(_score)?|prob)",
 }
+_SET_POINT = re.compile(r"(.*_)?(set|sp|set_?points?|target|cmd)\d*(_.*)?")
+_OUTCOME = re.compile(
+    r"(.*_)?(next|outcomes?|results?|label|success|clicks?|clicked"
+    r"|conversions?|converted|visit|visited|spend|spent|purchased?|churn(ed)?|sales|sold|income"
+    r"|bill|run_?time|(heat|cool|aux)(_.*)?_sec)\d*(_.*)?"
+)
+_EARLIER = re.compile(
+    r"(.*_)?(prev|previous|last|past|prior|lag|history|mean|avg|forecast)\d*(_.*)?"
+)
+_LESS_USUAL = {"action": r"a|arm|order|dose|set_.*", "reward": r"r|pay|outcome|click|conversion"}
+_DECIDED = ("action", "reward", "cost")
+SAMPLE = 5_000
 _DATE = re.compile(r"\d{1,4}([-./])\d{1,2}\1\d{1,4}|(1\d{9}|1\d{12})(\.\d*)?, ")
 """A date, or a Unix time in seconds or milliseconds, at the start of a column's examples."""
 
@@ -44,16 +56,52 @@ def survey(source: Any) -> dict[str, Any]:
                 "examples": ", ".join(text[:20] for text in distinct.head(3).cast(pl.String)),
             }
         )
-    return {"rows": len(table), "columns": columns, "suggested": _guess(columns)}
+    guess = _guess(columns)
+    withheld = [] if "next_state" in guess else _known_too_late(guess, table.frame)
+    guess["state"] = [name for name in guess["state"] if name not in withheld] or ["STATE"]
+    return {"rows": len(table), "columns": columns, "suggested": guess, "withheld": withheld}
+
+
+def _key(name: str) -> str:
+    """Return a column's name as lower-case words joined by underscores."""
+    return "_".join(re.findall(r"[^\W_]+", fold(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))))
+
+
+def _known_too_late(guess: dict[str, Any], frame: pl.DataFrame) -> list[str]:
+    """Return the would-be state columns that are outcomes or set-points, by name or by cells."""
+    top = frame.head(SAMPLE)
+    decided = [top[name] for part in _DECIDED if (name := guess.get(part, "")) in top]
+
+    def is_late(name: str) -> bool:
+        usual = (_SET_POINT, _OUTCOME, *(_USUAL_NAMES[part] for part in _DECIDED))
+        if _EARLIER.fullmatch(key := _key(name)) or key.startswith(("state", "obs")):
+            return False
+        by_name = any(re.fullmatch(pattern, key) for pattern in usual)
+        return by_name or any(_restates(top[name], other) for other in decided)
+
+    return [name for name in guess["state"] if name in top and is_late(name)]
+
+
+def _restates(cells: pl.Series, other: pl.Series) -> bool:
+    """Return whether a column is another under other labels or in other units."""
+    pairs = pl.DataFrame({"one": cells, "other": other}).drop_nulls()
+    one, other = pairs["one"], pairs["other"]
+    if 1 < one.n_unique() == other.n_unique() == pairs.n_unique() <= len(pairs) / 10:
+        return True
+    numbers = pairs.cast(pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    return len(numbers) >= 10 and abs(numbers.select(pl.corr("one", "other")).item()) > 0.999
 
 
 def _guess(columns: list[dict[str, Any]]) -> dict[str, Any]:
-    free = {re.sub("[ .]", "_", fold(column["name"])): column for column in columns}
+    free = {_key(column["name"]): column for column in columns}
     guess: dict[str, Any] = {}
-    for part, usual in _USUAL_NAMES.items():
+    for part, usual in (*_USUAL_NAMES.items(), *_LESS_USUAL.items()):
         key = next((key for key in free if re.fullmatch(usual, key)), None)
-        if key is not None and not (part == "cost" and "reward" in guess):
+        rivals = ("reward", "cost") if part in ("reward", "cost") else (part,)
+        if key is not None and not any(rival in guess for rival in rivals):
             guess[part] = free.pop(key)["name"]
+    if _key(guess.get("time", "")) == "date" and "time" in free:
+        guess["time"] = [guess["time"], free.pop("time")["name"]]
     dated = [key for key, column in free.items() if _DATE.match(column["examples"])]
     if dated and "time" not in guess:
         guess["time"] = free.pop(dated[0])["name"]
@@ -63,6 +111,7 @@ def _guess(columns: list[dict[str, Any]]) -> dict[str, Any]:
             guess[part] = free.pop(min(blocks, key=lambda key: free[key]["distinct"]))["name"]
     if "action" not in guess:
         few = [key for key, column in free.items() if 2 <= column["distinct"] <= 10]
+        few = [key for key in few if not _OUTCOME.fullmatch(key)] or few
         few.sort(key=lambda key: free[key]["holds"] == "text")
         guess["action"] = free.pop(few[-1])["name"] if few else "ACTION"
     if "cost" not in guess:

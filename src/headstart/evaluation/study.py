@@ -101,10 +101,11 @@ class Study:
         if not isinstance(tasks, Mapping):
             tasks = {f"S{number}": task for number, task in enumerate(tasks, 1)}
         sources = {
-            name: collect(task, self.source_rows, horizon=self.horizon, seed=rng)
+            name: collect(task, self.source_rows, horizon=self.horizon, seed=rng).trusting()
             for name, task in tasks.items()
         }
-        return collect(self.target, max(self.sizes), horizon=self.horizon, seed=rng), sources
+        target = collect(self.target, max(self.sizes), horizon=self.horizon, seed=rng)
+        return target.trusting(), sources
 
     def run_once(self, rng: np.random.Generator) -> Iterator[Row]:
         """Yield one run's rows."""

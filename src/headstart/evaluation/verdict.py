@@ -16,6 +16,7 @@ import numpy as np
 
 from headstart.arrays import Seed
 from headstart.compiled import count_threads, one_blas_thread
+from headstart.data.screening import screen_transfer
 from headstart.data.transitions import Transitions
 from headstart.errors import ConvergenceWarning, HeadstartError, suggest
 from headstart.evaluation.folds import N_FOLDS, PLENTY, Fold, divide, stretches
@@ -103,6 +104,7 @@ def judge(
         raise HeadstartError("Only a `TransferFQI` takes sources.")
     if taken := {POLICY, LOGGED, ALONE, BASELINE} & set(rules or {}):
         raise HeadstartError(f'The name "{taken.pop()}" is taken. Give the rule another.')
+    target, sources = screen_transfer(target, sources or {}, learner.gamma)
     if target is None or np.count_nonzero(target.weight) < FEWEST_ROWS:
         return Verdict(f"Judging a policy takes at least {FEWEST_ROWS} of the unit's own rows.")
     rows, rng = usable_rows(target), np.random.default_rng(random_state)
@@ -118,7 +120,7 @@ def judge(
 
     with one_blas_thread(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The intervals show its effect.
-        refitted = refit_without(folds, learner, rows, sources or {}, rng)
+        refitted = refit_without(folds, learner, rows, sources, rng)
         fitted = [dict(zip((POLICY, ALONE), each, strict=False)) for each in refitted]
         rivals = {name: as_rule(rule, rows) for name, rule in (rules or {}).items()}
         if rows.baseline is not None:

@@ -11,6 +11,7 @@ from headstart.arrays import Seed
 from headstart.checks import check_counts
 from headstart.compiled import count_threads, one_blas_thread
 from headstart.data.encoder import Encoder
+from headstart.data.screening import screen_log
 from headstart.data.transitions import Transitions
 from headstart.errors import ConvergenceWarning
 from headstart.learners.base import Learner, as_inputs, check_gamma, usable_rows
@@ -64,7 +65,7 @@ class FQI(Learner):
 
     def fit(self, transitions: Transitions) -> Self:
         """Learn a policy from the transitions."""
-        rows = usable_rows(transitions)
+        rows = usable_rows(screen_log(transitions, self.gamma))
         check_counts(1, n_iterations=self.n_iterations)
         check_gamma(self.gamma, rows if self.n_iterations is None else None)
         rng = np.random.default_rng(self.random_state)

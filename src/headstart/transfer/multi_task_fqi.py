@@ -15,6 +15,7 @@ from headstart.arrays import Floats, Labels, Seed
 from headstart.data.columns import recode
 from headstart.data.labels import as_text
 from headstart.data.privacy import Holders
+from headstart.data.screening import screen_fleet, screen_log
 from headstart.data.transitions import Transitions, align
 from headstart.errors import ConvergenceWarning, HeadstartError
 from headstart.learners.base import Estimator, as_inputs, usable_rows
@@ -78,7 +79,7 @@ class MultiTaskFQI(Estimator[FleetPolicy]):
     def fit(self, tasks: Mapping[str, Transitions]) -> Self:
         """Learn a policy for each task. One that cannot be fitted is left out, with a warning."""
         method, learner = find_fleet_method(self.method), self._learner()
-        usable, failures = _screen(tasks)
+        usable, failures = _screen(tasks, self.gamma)
         units: dict[str, UnitFit] = {}
         if usable:
             with warnings.catch_warnings():
@@ -112,6 +113,7 @@ class MultiTaskFQI(Estimator[FleetPolicy]):
                 'Only tasks fitted together have features to reuse. Choose the method "features", '
                 "or use `TransferFQI`."
             )
+        target = screen_log(target, self.gamma)
         rows = usable_rows(target).conform(self._joint.columns, self._joint.actions_)
         inputs, caution = as_inputs(rows, self._joint.encoder), self._joint.caution
         fitter = self.features_.bind(inputs, np.random.default_rng(0), 1)
@@ -177,7 +179,9 @@ class MultiTaskFQI(Estimator[FleetPolicy]):
             )
 
 
-def _screen(tasks: Mapping[str, Transitions]) -> tuple[dict[str, Transitions], dict[str, str]]:
+def _screen(
+    tasks: Mapping[str, Transitions], gamma: float
+) -> tuple[dict[str, Transitions], dict[str, str]]:
     """Return the usable tasks under common columns and actions, and why the rest are not."""
     if not isinstance(tasks, Mapping):
         raise HeadstartError(
@@ -187,7 +191,7 @@ def _screen(tasks: Mapping[str, Transitions]) -> tuple[dict[str, Transitions], d
     if len(named) < len(tasks) or "" in named:
         raise HeadstartError("Every task needs a name of its own.")
     usable, failures = {}, {}
-    for name, rows in named.items():
+    for name, rows in screen_fleet(named, gamma).items():
         try:
             usable_rows(rows)
         except HeadstartError as error:

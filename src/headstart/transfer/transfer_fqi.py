@@ -9,6 +9,7 @@ from headstart.arrays import Floats, Seed
 from headstart.compiled import count_threads
 from headstart.data.labels import as_text
 from headstart.data.privacy import hide_private
+from headstart.data.screening import screen_transfer
 from headstart.data.transitions import Transitions, align
 from headstart.errors import HeadstartError
 from headstart.learners.base import Learner, check_gamma
@@ -69,6 +70,7 @@ class TransferFQI(Learner):
         method = find_method(self.method)
         _check_types(target, sources)
         check_gamma(self.gamma, None)
+        target, sources = screen_transfer(target, sources, self.gamma)
         rng = np.random.default_rng(self.random_state)
         self.mappings_ = find_mappings(target, sources, self.mappings, rng)
         target, sources = align_tasks(
@@ -88,7 +90,7 @@ class TransferFQI(Learner):
             settings["replay"] = REPLAY_EFFORT
         self.sources_ = dict(borrowed.sources)
         self.transitions_ = borrowed.transitions
-        self.learner_ = FQI(**settings).fit(borrowed.transitions)
+        self.learner_ = FQI(**settings).fit(borrowed.transitions.trusting())
         self.policy_ = self.learner_.policy_
         self.converged_ = self.learner_.converged_
         return self

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from headstart.arrays import Seed
-from headstart.data.checkup import count_left_out
 from headstart.data.labels import Vocabulary, as_text, label_key
+from headstart.data.checkup import count_left_out, list_warnings
+from headstart.data.screening import examine, refuse
 from headstart.data.transitions import Transitions, concatenate
 from headstart.errors import HeadstartError, suggest
 from headstart.evaluation.verdict import Verdict, judge
@@ -34,6 +35,7 @@ class Fit:
         logs: Everything that was read.
         target_name: The task that the policy is for, if one was named.
         target: Its rows: all of them when learning alone, and None for a new unit.
+        warnings: What was mended in the logs, and their likely mistakes.
     """
 
     model: FQI | TransferFQI
@@ -41,6 +43,7 @@ class Fit:
     target_name: str | None
     target: Transitions | None
     verdict: Verdict | None = None
+    warnings: Sequence[str] = ()
 
     @property
     def policy(self) -> Policy:
@@ -76,6 +79,7 @@ class Fit:
         return {
             "transitions": sum(map(len, self.logs)),
             "left_out": self.left_out,
+            "warnings": list(self.warnings),
             "target": self.target_name,
             "target_rows": 0 if self.target is None else len(self.target),
             "actions": self.policy.actions_.tolist(),
@@ -122,11 +126,14 @@ def fit_logs(
     if target is None and not new:
         if method not in ("auto", "alone", "pool"):
             raise HeadstartError(f'The method "{method}" borrows for a task. Name it as --target.')
-        (rows,) = parts
+        tasks, said = screen_aloud({"": parts[0]}, gamma, parts)
+        rows = tasks[""]
         alone = FQI(gamma, **settings).fit(rows)
         found = try_judging(alone, rows, {}) if verdict else None
-        return Fit(alone, parts, None, rows, found)
+        return Fit(alone, parts, None, rows, found, said)
     name, own, sources = split_tasks(parts, target, new=new)
+    sources, said = screen_aloud(({} if own is None else {str(name): own}) | sources, gamma, parts)
+    own = None if own is None else sources.pop(str(name))
     given: dict[str, Any] = {
         source: mapping for source, mapping in (mappings or {}).items() if source != name
     }
@@ -135,7 +142,16 @@ def fit_logs(
         given |= dict.fromkeys(differing(own, others), "learn")
     model = TransferFQI(gamma, method=method, mappings=given or None, **settings).fit(own, sources)
     found = try_judging(model, own, sources) if verdict else None
-    return Fit(model, parts, name, own, found)
+    return Fit(model, parts, name, own, found, said)
+
+
+def screen_aloud(
+    tasks: Mapping[str, Transitions], gamma: float, logs: Sequence[Transitions]
+) -> tuple[dict[str, Transitions], list[str]]:
+    """Return the tasks ready to be fitted, and all that `inspect` would say of their logs."""
+    passed, findings = examine(tasks, gamma)
+    refuse(findings)
+    return passed, list_warnings(findings, logs)
 
 
 def try_judging(

@@ -1,7 +1,7 @@
 """From a fleet's transitions to a policy for every unit."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from headstart.files import PathLike
 from headstart.policy.fleet import FleetPolicy
 from headstart.transfer.multi_task_fqi import MultiTaskFQI, UnitWarning
 from headstart.transfer.transfer_fqi import TransferFQI
-from headstart.workflows.fit import try_judging
+from headstart.workflows.fit import screen_aloud, try_judging
 from headstart.workflows.remembering import remember
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class FleetFit:
     tasks: Mapping[str, Transitions]
     left_out: Mapping[str, int]
     verdicts: Mapping[str, Verdict] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
 
     @property
     def policy(self) -> FleetPolicy:
@@ -57,6 +58,7 @@ class FleetFit:
         return {
             "transitions": sum(map(len, self.tasks.values())),
             "left_out": dict(self.left_out),
+            "warnings": list(self.warnings),
             "actions": self.policy.actions_.tolist(),
             "converged": bool(self.model.converged_),
             "failures": dict(self.model.failures_),
@@ -89,7 +91,7 @@ def fit_fleet(
         raise HeadstartError("Name the column that tells the units apart with --task.")
     if verdict and method not in JUDGED_AS:
         raise HeadstartError(f"A fleet's verdicts need one of the methods {', '.join(JUDGED_AS)}.")
-    tasks = logs.by_task()
+    tasks, said = screen_aloud(logs.by_task(), gamma, [logs])
     tasks |= {name: logs[:0] for name in logs.left_out if name and name not in tasks}
     settings: dict[str, Any] = {"method": method, "n_jobs": n_jobs, "random_state": seed}
     with warnings.catch_warnings():
@@ -101,7 +103,7 @@ def fit_fleet(
         jobs = [[name, *unit.sources] for name, unit in model.units_.items()]
         found = run_jobs(partial(_judge_unit, learner), jobs, tasks, n_jobs, "Judging units")
         verdicts = dict(zip(model.units_, found, strict=True))
-    return FleetFit(model, tasks, count_left_out(logs), verdicts)
+    return FleetFit(model, tasks, count_left_out(logs), verdicts, said)
 
 
 def _judge_unit(learner: TransferFQI, tasks: dict[str, Transitions]) -> Verdict:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from headstart.arrays import Floats, Seed
+from headstart.data.screening import screen_fleet
 from headstart.data.transitions import Transitions, concatenate
 from headstart.envs.collect import Env, collect
 from headstart.evaluation.rollouts import roll_out
@@ -60,10 +61,10 @@ def collect_and_transfer(
     rng = np.random.default_rng(seed)
     test_seed = int(rng.integers(2**31))
     logs: list[Transitions] = []
-    model = None
+    model, sources = None, screen_fleet(sources, learner.gamma)
     for _ in track(range(rounds), "Rounds", rounds):
         logs.append(collect(env, rows_per_round, model, epsilon=epsilon, horizon=horizon, seed=rng))
-        target = concatenate(logs)
+        target = concatenate(logs).trusting()
         model = clone(learner).set_params(random_state=int(rng.integers(2**31)))
         model.fit(target, sources)
         returns = roll_out(env, model, n_episodes, gamma=learner.gamma, seed=test_seed)

@@ -85,7 +85,7 @@ def fit(
     """Return a fleet fitted by plain FQI on one thread; its tasks are numbered from 0."""
     model = MultiTaskFQI(gamma, method=method, regressor=regressor, n_iterations=n_iterations)
     model.set_params(safe=False, replay=False, n_jobs=1, random_state=0)
-    return model.fit({str(number): rows for number, rows in enumerate(logs)})
+    return model.fit({str(number): rows.trusting() for number, rows in enumerate(logs)})
 
 
 def values_of(model: MultiTaskFQI) -> list[Values]:

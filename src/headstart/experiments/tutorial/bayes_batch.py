@@ -31,8 +31,8 @@ def _draw_car(rng: np.random.Generator) -> CarOnHill:
 
 def _run(rng: np.random.Generator) -> Iterator[Row]:
     target, *cars = (_draw_car(rng) for _ in range(1 + N_SOURCES))
-    sources = {str(i): collect(car, SOURCE_ROWS, seed=rng) for i, car in enumerate(cars)}
-    log, seed = collect(target, max(SIZES), seed=rng), int(rng.integers(2**31))
+    sources = {str(i): collect(car, SOURCE_ROWS, seed=rng).trusting() for i, car in enumerate(cars)}
+    log, seed = collect(target, max(SIZES), seed=rng).trusting(), int(rng.integers(2**31))
     for label, method in METHODS.items():
         for size in SIZES:
             policy = None

@@ -61,7 +61,7 @@ def _values(rng: np.random.Generator) -> Iterator[Row]:
 def _rows(rng: np.random.Generator) -> Iterator[Row]:
     """Borrow the log of a car whose columns are swapped, renamed and in millimetres."""
     car = CarOnHill()
-    log, other = collect(car, max(SIZES), seed=rng), collect(car, 3000, seed=rng)
+    log, other = (collect(car, size, seed=rng).trusting() for size in (max(SIZES), 3000))
     foreign = other.replace(
         columns=(Column("a"), Column("b")),
         state=1000 * other.state[:, ::-1],

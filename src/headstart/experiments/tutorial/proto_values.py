@@ -77,7 +77,9 @@ def _many_goals(rng: np.random.Generator) -> Iterator[Row]:
     """Learn ten goals behind the same wall, on features from all their rows (thesis 5.8)."""
     goals = rng.choice(GridWorld(DIVIDED).cells, 10, replace=False)
     grids = {str(goal): GridWorld(DIVIDED, tuple(goal)) for goal in goals}
-    tasks = {name: collect(grid, 1000, horizon=20, seed=rng) for name, grid in grids.items()}
+    tasks = {
+        name: collect(grid, 1000, horizon=20, seed=rng).trusting() for name, grid in grids.items()
+    }
     basis, cells = ProtoValues.fit(concatenate(tasks.values())), GridWorld(DIVIDED).mdp().states
     learners = {
         "proto-values, each task alone": ("alone", MultiTaskFeatures(basis)),

@@ -1,0 +1,125 @@
+"""Screening a log before a fit: it stops the fit, or is mended, or passes. See docs/checks.md.
+
+Rows that have passed trust everything, so no refit on them, or on a part, is screened again.
+"""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from headstart.arrays import Ints
+from headstart.checks import check_shares
+from headstart.compiled import one_blas_thread
+from headstart.data.labels import as_text, groups, index_labels
+from headstart.data.screening.alignment import find_misalignment
+from headstart.data.screening.findings import Finding, LogWarning, SuspectLogError
+from headstart.data.screening.order import find_reversed_clock
+from headstart.data.screening.rewards import find_deciding_reward
+from headstart.data.screening.states import mend_states
+from headstart.data.transitions import Transitions, concatenate
+from headstart.data.trust import ALIGNMENT, EVERYTHING, REWARDS, STATES
+
+Name = TypeVar("Name")
+SHORT = 200
+"""Tasks with fewer rows than this are also examined together, since one may not show a fault."""
+
+
+def screen_log(log: Transitions, gamma: float) -> Transitions:
+    """Return a log ready to be fitted, with a `LogWarning` for whatever was mended.
+
+    Raises:
+        SuspectLogError: If it is misaligned, or one reward would decide its policy.
+    """
+    return _screen({None: log}, gamma)[None]
+
+
+def screen_fleet(tasks: Mapping[str, Transitions], gamma: float) -> dict[str, Transitions]:
+    """Do as `screen_log` does, for several tasks."""
+    return _screen(tasks, gamma)
+
+
+def screen_transfer(
+    target: Transitions | None, sources: Mapping[str, Transitions], gamma: float
+) -> tuple[Transitions | None, dict[str, Transitions]]:
+    """Do as `screen_log` does, for a target and its sources."""
+    logs: dict[str | None, Transitions] = {} if target is None else {None: target}
+    logs.update(sources.items())
+    passed = _screen(logs, gamma)
+    return passed.get(None), {name: passed[name] for name in sources}
+
+
+def refuse(findings: list[Finding]) -> None:
+    """Raise a `SuspectLogError` if any of the findings stops a fit."""
+    if stopping := [finding for finding in findings if finding.stops]:
+        raise SuspectLogError(stopping)
+
+
+def examine(
+    logs: Mapping[Name, Transitions], gamma: float
+) -> tuple[dict[Name, Transitions], list[Finding]]:
+    """Return the logs, mended and trusted, and what was found in each of their tasks."""
+    check_shares(gamma=gamma)
+    passed, findings = dict(logs), list[Finding]()
+    tasks: list[tuple[str, Transitions]] = []
+    for name, log in logs.items():
+        if not isinstance(log, Transitions) or not len(log) or log.trust == EVERYTHING:
+            continue  # A learner says what is wrong with the first two.
+        every = log.decisions(gamma)
+        mended = every
+        for task, at, rows in _split(every, "" if name is None else as_text(name)):
+            own, said = (rows, []) if STATES in log.trust else mend_states(rows)
+            if said:
+                if mended is every:
+                    mended = every.replace(
+                        state=every.state.copy(), next_state=every.next_state.copy()
+                    )
+                mended.state[at], mended.next_state[at] = own.state, own.next_state
+            findings += [Finding(STATES, task, f"{text}. If it is real", False) for text in said]
+            tasks.append((task, own))
+        ready = log if mended is every else mended.set_partial_aside()
+        passed[name] = ready.replace(trust=EVERYTHING, origin=None, origin_row=None)
+    if tasks:
+        with one_blas_thread():
+            findings = [*_misaligned(tasks, gamma), *_decided(tasks, gamma), *findings]
+    return passed, findings
+
+
+def _screen(logs: Mapping[Name, Transitions], gamma: float) -> dict[Name, Transitions]:
+    passed, findings = examine(logs, gamma)
+    refuse(findings)
+    for finding in findings:
+        warnings.warn(str(finding), LogWarning, stacklevel=4)
+    return passed
+
+
+def _split(rows: Transitions, name: str) -> Iterator[tuple[str, slice | Ints, Transitions]]:
+    """Yield each task's name, where its rows are, and those rows. Units differ in scale."""
+    if rows.task is None or (rows.task == rows.task[0]).all():
+        yield name or ("" if rows.task is None else as_text(rows.task[0])), slice(None), rows
+        return
+    labels, index = index_labels(rows.task, "task")
+    for label, at in zip(labels.tolist(), groups(index), strict=True):
+        yield as_text(label), at, rows[at]
+
+
+def _misaligned(tasks: list[tuple[str, Transitions]], gamma: float) -> list[Finding]:
+    def look(task: str, rows: Transitions) -> list[Finding]:
+        if gamma == 0:  # Nothing follows a decision, so the order of the rows does no harm.
+            rows = rows.replace(terminal=np.ones(len(rows), np.bool_))
+        text = find_reversed_clock(rows) or find_misalignment(rows)
+        return [Finding(ALIGNMENT, task, f"{text}. If it is meant", True)] if text else []
+
+    doubted = [(task, rows) for task, rows in tasks if ALIGNMENT not in rows.trust]
+    found = [finding for task, rows in doubted for finding in look(task, rows)]
+    short = [rows for _, rows in doubted if len(rows) < SHORT]
+    alike = [rows for rows in short if rows.columns == short[0].columns][:SHORT]
+    return found or (look("", concatenate(alike)) if len(alike) > 1 else [])
+
+
+def _decided(tasks: list[tuple[str, Transitions]], gamma: float) -> Iterator[Finding]:
+    for task, rows in tasks:
+        others = (other for _, other in tasks if other is not rows)
+        if REWARDS not in rows.trust and (text := find_deciding_reward(rows, gamma, others)):
+            yield Finding(REWARDS, task, f"{text}. If it is real", True)
