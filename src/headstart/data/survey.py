@@ -73,7 +73,7 @@ def _known_too_late(guess: dict[str, Any], frame: pl.DataFrame) -> list[str]:
     decided = [top[name] for part in _DECIDED if (name := guess.get(part, "")) in top]
 
     def is_late(name: str) -> bool:
-        usual = (_SET_POINT, _OUTCOME, *(_USUAL_NAMES[part] for part in _DECIDED))
+        usual = (_SET_POINT.pattern, _OUTCOME.pattern, *(_USUAL_NAMES[part] for part in _DECIDED))
         if _EARLIER.fullmatch(key := _key(name)) or key.startswith(("state", "obs")):
             return False
         by_name = any(re.fullmatch(pattern, key) for pattern in usual)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from headstart.arrays import Seed
-from headstart.data.labels import Vocabulary, as_text, label_key
 from headstart.data.checkup import count_left_out, list_warnings
+from headstart.data.labels import Vocabulary, as_text, label_key
 from headstart.data.screening import examine, refuse
 from headstart.data.transitions import Transitions, concatenate
 from headstart.errors import HeadstartError, suggest

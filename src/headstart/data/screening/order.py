@@ -30,7 +30,7 @@ class _Clock:
 
     @property
     def direction(self) -> int:
-        up, down = np.sum(self.ticks > 0), np.sum(self.ticks < 0)
+        up, down = int(np.sum(self.ticks > 0)), int(np.sum(self.ticks < 0))
         return int(np.sign(up - down) * (max(up, down) >= max(FEWEST_TICKS, MOSTLY * (up + down))))
 
 

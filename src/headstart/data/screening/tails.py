@@ -41,7 +41,7 @@ def find_wild(values: Floats, most: int = 1, most_codes: int = 1) -> Ints:
 
     distance = np.nan_to_num(np.abs(values - median))
     k = int(np.clip(len(values) // 10, FEWEST_SPACINGS, MOST_SPACINGS))
-    count = min(spare + k + 1, np.count_nonzero(distance))
+    count = min(spare + k + 1, int(np.count_nonzero(distance)))
     far = np.argpartition(-distance, max(count - 1, 0))[:count]
     far = far[np.argsort(-distance[far], kind="stable")]
     gaps = -np.diff(np.log(distance[far]))
