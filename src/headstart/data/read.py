@@ -6,7 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from headstart.data.formats import is_foreign, read_foreign
+from headstart.data.formats import TOOLS, is_foreign, read_foreign
 from headstart.data.layout import FILE_NAME, Bins, Layout
 from headstart.data.linking import file_names, link_rows
 from headstart.data.opening import open_table
@@ -46,7 +46,7 @@ def read(
 ) -> Transitions:
     """Read a log, in which each row is a decision: the state, the action, the reward after it.
 
-    A table needs `state`, `action` and `reward` or `cost`. Minari and d3rlpy logs need nothing.
+    A table needs `state`, `action` and `reward` or `cost`. Other tools' logs need nothing.
 
     Args:
         source: A path, folder or pattern such as `logs/*.csv`, an open file, a pandas or polars
@@ -84,7 +84,7 @@ def read(
     sources = list_sources(source)
     if any(map(is_foreign, sources)):
         if bins is not None or replace(layout, task=(), trust=()) != Layout():
-            raise HeadstartError("Minari and d3rlpy logs are read without naming any columns.")
+            raise HeadstartError(f"The logs of {TOOLS} are read without naming any columns.")
         return read_foreign(sources).replace(trust=as_trust(layout.trust))
     layout.check()
     table = open_table(sources, layout.wanted())

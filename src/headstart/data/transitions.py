@@ -227,6 +227,11 @@ class Transitions:
             rows[~is_whole], find_places(is_whole, rows.episode_index(), task)
         )
 
+    @property
+    def places(self) -> Floats:
+        """Where each partial row was logged among the whole ones."""
+        return self._places
+
     def with_partial(self, partial: Self, places: Floats) -> Self:
         """Return these whole rows with partial ones, at the places that `find_places` gave."""
         return self._with(partial=partial if len(partial) else None, _places=places)
@@ -320,7 +325,7 @@ class Transitions:
 
     def write_minari(self, folder: PathLike) -> None:
         """Write the rows as a new Minari data set, whose name should end like `-v0`."""
-        from headstart.data.formats.minari import write_minari
+        from headstart.data.formats.minari_writing import write_minari
 
         write_minari(self, Path(folder))
 

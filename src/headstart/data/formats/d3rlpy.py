@@ -1,71 +1,63 @@
-"""d3rlpy's three HDF5 layouts, told apart by their `version` entry."""
+"""d3rlpy's three HDF5 layouts, told apart by their `version` entry, and from D4RL's."""
 
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from headstart.data.formats.episodes import Episode, join_episodes, open_hdf5
+from headstart.data.formats.d4rl import ARRAYS, read_d4rl
+from headstart.data.formats.hdf5 import open_hdf5
+from headstart.data.formats.steps import Parts, Steps, as_transitions, join_parts, last_steps, take
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 
-Stored = tuple[Mapping[str, np.ndarray], np.ndarray, np.ndarray, bool]
-"""An episode's states, actions and rewards, one of each a row, and whether it terminated."""
 
-
-def read_d3rlpy(path: Path) -> Transitions:
-    """Return the transitions in a file that d3rlpy dumped."""
+def read_hdf5(path: Path) -> Transitions:
+    """Return the transitions in a file that d3rlpy dumped, or one in D4RL's layout."""
     with open_hdf5(path) as file:
         version = file["version"][()] if "version" in file else None
         version = version.decode() if isinstance(version, bytes) else version
         if version == "2.1":
-            stored = list(_by_episode(file))
-        elif version in (None, "1.0") and "observations" in file and "terminals" in file:
-            stored = list(_flat(file))
-        else:
+            return as_transitions(_by_episode(file), path)
+        if version not in (None, "1.0") or not all(name in file for name in ARRAYS):
             raise HeadstartError(
-                f"{path} is not in a layout of d3rlpy's that Headstart reads (no version, 1.0 or "
-                "2.1). Save the log as CSV or Parquet."
+                f"{path} is in no layout that Headstart reads: D4RL's ({', '.join(ARRAYS)}), or "
+                "d3rlpy's with no version, 1.0 or 2.1. Save the log as CSV or Parquet."
             )
-        unflagged = 0 if version == "2.1" else len(file["rewards"]) - sum(len(s[2]) for s in stored)
-    episodes = [_as_episode(*episode, late_rewards=version is None) for episode in stored]
-    cut = sum(len(rows[2]) - len(e.rewards) for rows, e in zip(stored, episodes, strict=True))
-    return join_episodes(episodes, path, cut + unflagged)
+        steps = read_d4rl(file)
+        # d3rlpy has D4RL's names and, since its release 1.1, their meaning. It always adds this.
+        if version is None and "discrete_action" in file:
+            finals = {"": {"last of its run": int(steps.last.sum())}}
+            return as_transitions(_rewards_a_row_late(steps), path).replace(left_out=finals)
+        return as_transitions(steps, path)
 
 
-def _flat(file: Any) -> Iterator[Stored]:
-    states, actions, rewards, terminals = (
-        file[name][()] for name in ("observations", "actions", "rewards", "terminals")
+def _rewards_a_row_late(stored: Steps) -> Steps:
+    """Return the steps of episodes that end in a row for the final state, as up to release 1.0."""
+    rows = np.flatnonzero(~stored.last)
+    return Steps(
+        take(stored.state, rows),
+        take(stored.action, rows),
+        stored.reward[rows + 1],
+        take(stored.state, rows + 1),
+        stored.terminal[rows + 1],
+        stored.last[rows + 1],
     )
-    ends = np.flatnonzero(file.get("episode_terminals", terminals)[()]) + 1
-    for rows in map(slice, [0, *ends], ends):
-        yield {"": states[rows]}, actions[rows], rewards[rows], bool(terminals[rows][-1])
 
 
-def _by_episode(file: Any) -> Iterator[Stored]:
-    for number in range(int(file["num_episodes"][()])):
-        name = f"observations_{number}"
-        states = {"": file[name][()]} if name in file else {}
-        while (part := f"{name}_{len(states)}") in file:
-            states[f"x{len(states)}"] = file[part][()]
-        actions, rewards = file[f"actions_{number}"][()], file[f"rewards_{number}"][()]
-        yield states, actions, rewards, bool(file[f"terminated_{number}"][()])
+def _by_episode(file: Any) -> Steps:
+    numbers = range(int(file["num_episodes"][()]))
+    states = join_parts([_states(file, f"observations_{number}") for number in numbers])
+    actions = np.concatenate([file[f"actions_{number}"][()] for number in numbers])
+    rewards = [file[f"rewards_{number}"][()] for number in numbers]
+    lengths = [len(episode) for episode in rewards]
+    ended = np.repeat([bool(file[f"terminated_{number}"][()]) for number in numbers], lengths)
+    last = last_steps(lengths)
+    return Steps.in_a_row(states, {"": actions}, np.concatenate(rewards), ended & last, last)
 
 
-def _as_episode(
-    states: Mapping[str, np.ndarray],
-    actions: np.ndarray,
-    rewards: np.ndarray,
-    terminated: bool,
-    *,
-    late_rewards: bool,
-) -> Episode:
-    steps, rewards = len(rewards) - 1, rewards.reshape(-1)
-    if late_rewards:  # Before version 1.1 a reward stood in the row after its action.
-        rewards = rewards[1:]
-    elif terminated:  # The final state is not stored, and nothing depends on it.
-        states = {name: np.concatenate([part, part[-1:]]) for name, part in states.items()}
-        steps += 1
-    terminal = (np.arange(steps) == steps - 1) & terminated
-    return Episode(states, actions[:steps], rewards[:steps], terminal)
+def _states(file: Any, name: str) -> Parts:
+    states = {"": file[name][()]} if name in file else {}
+    while (part := f"{name}_{len(states)}") in file:
+        states[f"x{len(states)}"] = file[part][()]
+    return states
