@@ -14,8 +14,9 @@ from headstart.cli.evaluate import evaluate
 from headstart.cli.export import export
 from headstart.cli.fit import fit
 from headstart.cli.inspect import inspect
-from headstart.cli.output import note
+from headstart.cli.output import note, write_any_text
 from headstart.cli.reproduce import reproduce
+from headstart.cli.shell import with_home
 from headstart.errors import HeadstartError
 
 app = typer.Typer(
@@ -47,11 +48,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     # The libraries' imports make many lasting objects, which frequent collections only rescan.
     gc.set_threshold(100_000)
+    write_any_text()
     with warnings.catch_warnings():
         warnings.showwarning = show_warning
         try:
-            words = sys.argv[1:] if arguments is None else list(arguments)
-            app(arguments, prog_name="headstart", obj=words)  # A report shows its command.
+            words = sys.argv[1:] if arguments is None else list(arguments)  # A report shows them.
+            # On Windows, Typer would turn `--state sensor_*` into the names of files.
+            app(with_home(words), prog_name="headstart", obj=words, windows_expand_args=False)
         except HeadstartError as error:
             note(f"Error: {error}")
             sys.exit(2)

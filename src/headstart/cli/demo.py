@@ -1,6 +1,5 @@
 """`headstart demo`: the main job, on a simulated fleet."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +8,7 @@ import typer
 from headstart.cli.columns import as_flags
 from headstart.cli.fit import deliver
 from headstart.cli.output import say
+from headstart.cli.shell import command_line
 
 
 def demo(
@@ -39,7 +39,7 @@ def demo(
     flags = [*as_flags(COLUMNS), "--target", TARGET, "--gamma", str(GAMMA), "--seed", str(seed)]
     report = policy.with_suffix(".html")
     flags += [*["--no-verdict"] * (not verdict), "--report", str(report), "--out", str(policy)]
-    command = shlex.join(["headstart", "fit", str(log), *flags])
+    command = command_line(["headstart", "fit", str(log), *flags])
     say(f"$ {command}\n")
     with show_progress():
         logs = read(log, **COLUMNS)
@@ -51,6 +51,5 @@ def demo(
         f"On new simulated days, home {TARGET} saves {daily_saving(result.policy.predict):.2f} a "
         f"day with this policy, and {daily_saving(alone.policy.predict):.2f} learning alone."
     )
-    say(
-        f"Next: open {report}, and run {shlex.join(['headstart', 'act', str(policy), str(states)])}"
-    )
+    acting = command_line(["headstart", "act", str(policy), str(states)])
+    say(f"Next: open {report}, and run {acting}")

@@ -1,6 +1,5 @@
 """`headstart fit`: from logs to a policy file."""
 
-import shlex
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,6 +15,7 @@ from headstart.cli.columns import (
     with_column_flags,
 )
 from headstart.cli.output import say, say_json
+from headstart.cli.shell import command_line
 from headstart.cli.summaries import show_fit, show_fleet
 from headstart.errors import HeadstartError
 
@@ -93,7 +93,7 @@ def fit(
             result = fit_logs(files, gamma, target=target, new=new, **settings)
         else:
             result = fit_logs(read(sources, **keywords), gamma, target=target, new=new, **settings)
-    command = shlex.join(["headstart", *(context.obj or ["fit"])])
+    command = command_line(["headstart", *(context.obj or ["fit"])])
     deliver(result, keywords, out, report, command, as_json=as_json)
 
 

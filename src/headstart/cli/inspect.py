@@ -1,12 +1,12 @@
 """`headstart inspect`: a check-up of logs before fitting."""
 
-import shlex
 from typing import Annotated, Any
 
 import typer
 
 from headstart.cli.columns import ColumnFlags, Logs, as_flags, open_logs, with_column_flags
 from headstart.cli.output import say, say_json, say_left_out, say_table
+from headstart.cli.shell import command_line
 from headstart.cli.summaries import show_warnings
 
 MOST_SHOWN = 30
@@ -32,7 +32,7 @@ def inspect(
         (say_json if as_json else _show_checkup)(found)
         return
     found = survey(sources)
-    found["command"] = shlex.join(["headstart", "inspect", *logs, *as_flags(found["suggested"])])
+    found["command"] = command_line(["headstart", "inspect", *logs, *as_flags(found["suggested"])])
     (say_json if as_json else _show_survey)(found)
 
 

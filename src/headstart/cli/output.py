@@ -1,5 +1,6 @@
 """Printing. Users' text stays text, in a terminal and in a spreadsheet."""
 
+import io
 import json
 import re
 import sys
@@ -12,6 +13,14 @@ if TYPE_CHECKING:
     import polars as pl
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def write_any_text() -> None:
+    """Send UTF-8 to files and pipes, where Windows would use a code page of few letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = None if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def printable(text: object) -> str:
