@@ -62,6 +62,9 @@ class Jobs:
         first = log["state"][np.unique(log["episode"], return_index=True)[1]].astype(np.float32)
         return float(judge.predict_value(first, self.learner.predict(first)).mean())
 
+    def processor_seconds(self):
+        return time.process_time()
+
     def predict(self, states):
         return self.policy(states).tolist()
 

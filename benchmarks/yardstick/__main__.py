@@ -6,17 +6,19 @@ from itertools import product
 from joblib import Parallel, delayed
 
 from benchmarks.yardstick import families, results, summary
+from benchmarks.yardstick.deep import ALGORITHMS, run_algorithm
 from benchmarks.yardstick.logs import KINDS, TARGET_ROWS
 from benchmarks.yardstick.methods import VARIANTS, run_variant
 from headstart.progress import show_progress, track
 
 REPORTED_SEEDS, DEVELOPMENT_SEEDS = range(5), range(100, 103)
+RUNNERS = dict.fromkeys(VARIANTS, run_variant) | dict.fromkeys(ALGORITHMS, run_algorithm)
 
 
 def parse(arguments):
     parser = argparse.ArgumentParser(prog="python -m benchmarks.yardstick", description=__doc__)
     add = parser.add_argument
-    add("variants", nargs="*", default=["default"], help=f"any of {', '.join(VARIANTS)}")
+    add("variants", nargs="*", default=["default"], help=f"any of {', '.join(RUNNERS)}")
     add("--label", help="keep results as LABEL-VARIANT; a run resumes from what is kept")
     add("--fresh", action="store_true", help="first forget this label's cached results")
     add("--beside", nargs="+", default=[], metavar="LABEL-VARIANT", help="also show these")
@@ -29,7 +31,7 @@ def parse(arguments):
     add("--jobs", type=int, default=1)
     add("--keep", action="store_true", help="write this run's results to rivals.json")
     options = parser.parse_args(arguments)
-    if unknown := set(options.variants) - set(VARIANTS):
+    if unknown := set(options.variants) - set(RUNNERS):
         parser.error(f"no variant is called {', '.join(unknown)}")
     offered = [*families.DEVELOPMENT, *(families.SET_ASIDE if options.set_aside else [])]
     options.families = options.families or offered
@@ -58,7 +60,7 @@ def _run(label, variant, cells, jobs):
     done = results.read(label)
     cells = [cell for cell in cells if results.key(*cell) not in done]
     outcomes = Parallel(jobs, return_as="generator")(
-        delayed(run_variant)(variant, *cell) for cell in cells
+        delayed(RUNNERS[variant])(variant, *cell) for cell in cells
     )
     for outcome, cell in zip(track(outcomes, label, len(cells)), cells, strict=True):
         results.add(label, results.key(*cell), *outcome)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.yardstick.episodes import run
+from headstart import Transitions
 
 CACHE = Path(os.environ.get("YARDSTICK_CACHE", Path(__file__).parents[2] / ".yardstick_cache"))
 EXPLORATION = {"noisy": 0.1, "settings": 0.0, "same": 0.0, "random": 1.0}
@@ -17,8 +18,6 @@ FIELDS = ("episode", "state", "action", "reward", "next_state", "terminal")
 
 def case(family, kind, seed, rows=TARGET_ROWS):
     """Return the target's `Transitions`, or None if it has no rows, and the sources' by name."""
-    from headstart import Transitions  # d3rlpy's environment reads the arrays without Headstart.
-
     actions = np.arange(family.n_actions)
     target, *sources = (
         Transitions(**log, actions=actions) if len(log["reward"]) else None

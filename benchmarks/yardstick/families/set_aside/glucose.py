@@ -21,7 +21,7 @@ N_LOGGED, SENSED = 4, 12
 
 
 class Glucose(Family):
-    """Sites correct high readings weakly, and dose too little for meals. The body's 13 numbers are hidden."""
+    """Sites correct high readings weakly, and dose too little for meals. The body is hidden."""
 
     name = "glucose"
     columns = ("glucose", "trend", "insulin_on_board", "carbohydrate_on_board")
