@@ -19,8 +19,8 @@ CALENDAR = ("hour", "weekday", "month")
 FILE_NAME = "file"
 """As the task column, this stands for the file's name unless the log has such a column."""
 
-_SINGLE = ("reward", "cost", "terminal", "truncated", "weight", "probability")
-_SETTINGS = ("bins", "max_gap", "dates")
+_SINGLE = ("reward", "cost", "terminal", "truncated", "weight", "probability", "duration")
+_SETTINGS = ("bins", "max_gap", "dates", "one_step")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class Layout:
     task: Names = ()
     weight: Names = ()
     probability: Names = ()
+    duration: Names = ()
     baseline: Names = ()
     allowed: Names = ()
     next_allowed: Names = ()
@@ -49,6 +50,7 @@ class Layout:
     bins: Mapping[str, Bins] = field(default_factory=dict)
     max_gap: float | str | timedelta | None = None
     dates: str | None = None
+    one_step: bool = False
 
     @classmethod
     def of(cls, **keywords: Any) -> Self:
@@ -71,11 +73,14 @@ class Layout:
 
     def check(self) -> None:
         """Refuse keywords that contradict each other, or that leave a table's parts unnamed."""
-        missing = [part for part in ("state", "action") if not getattr(self, part)]
+        needed = ("action",) if self.one_step else ("state", "action")
+        missing = [part for part in needed if not getattr(self, part)]
         if missing := missing + ["reward"] * (not self.reward + self.cost):
             raise HeadstartError(
                 f"Name the log's columns for {' and '.join(f'`{part}`' for part in missing)}. "
                 "`headstart inspect` lists the columns and suggests which is which."
+                + " For a trial that has no state, set `one_step`."
+                * (missing == ["state"])
             )
         for part in _SINGLE:
             if len(getattr(self, part)) > 1:
@@ -91,6 +96,7 @@ class Layout:
             "`calendar` needs a `time` column.": self.calendar and not self.time,
             "`max_gap` needs a `time` column.": self.max_gap is not None and not self.time,
             "`dates` is day-first or month-first.": self.dates not in (None, *DATE_ORDERS),
+            "`one_step` is true or false.": self.one_step not in (True, False),
             "A `lag` looks at least one step back.": any(steps < 1 for _, steps in self.lags),
             "`baseline` needs one column for each `action` column.": (
                 self.baseline and len(self.baseline) != len(self.action)
@@ -114,7 +120,7 @@ class Layout:
         names += [*self.baseline, *self.categorical, *(name for name, _ in self.lags)]
         by_file = self.task == (FILE_NAME,)
         required = tuple(dict.fromkeys(names + list(() if by_file else self.task)))
-        unordered = not self.time and not self.next_state
+        unordered = not (self.time or self.next_state or self.one_step)
         optional, amounts = self.task if by_file else (), self.reward + self.cost
         sizes = set(self.state) & {*self.task, *self.episode} - set(self.categorical)
         quantities = (*self.action, *self.baseline, *sizes)

@@ -1,6 +1,7 @@
 """Linking a table's rows into transitions, and counting the rows that give none."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -8,20 +9,29 @@ from typing import Any
 
 import numpy as np
 
-from headstart.arrays import Bools, Floats, Ints
+from headstart.arrays import Bools, Floats, Ints, Labels
 from headstart.data.actions import match_masks, read_actions, read_masks
 from headstart.data.cells import Labelled, numbers
-from headstart.data.columns import Columns
+from headstart.data.columns import NO_STATE, Columns
 from headstart.data.labels import as_text
 from headstart.data.layout import Layout
 from headstart.data.origin import Origin
+from headstart.data.outcomes import find_outcomes, refuse_blank_choice
+from headstart.data.partial import find_places
 from headstart.data.preparation import derive, derived_columns, record
-from headstart.data.runs import Runs, find_runs, number_runs
+from headstart.data.runs import Runs, find_runs
 from headstart.data.states import find_column, state_values
+from headstart.data.succession import find_succession, label_episodes
 from headstart.data.table import Table
 from headstart.data.transitions import Transitions
 from headstart.data.trust import as_trust
 from headstart.errors import HeadstartError
+
+_NUMBERS: dict[str, tuple[Callable[[Floats], Bools], str]] = {
+    "weight": (lambda values: values >= 0, "a weight of 0 or more."),
+    "probability": (lambda p: (p > 0) & (p <= 1), "a probability above 0 and at most 1."),
+    "duration": (lambda values: values > 0, "a number of steps above 0."),
+}
 
 
 def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Transitions:
@@ -31,56 +41,64 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
     layout = replace(layout, task=()) if task else layout
     with ThreadPoolExecutor(1) as aside:  # Actions are often text, which takes as long as the rest.
         reading_actions = aside.submit(read_actions, table, layout)
-        runs = find_runs(table, layout, task)
-        reward = numbers(table, (layout.reward + layout.cost)[0])
+        runs = find_runs(table, layout, task, lambda: reading_actions.result()[0].index)
+        reward = numbers(table, (layout.reward + layout.cost)[0])[runs.order]
         columns, state, next_state = _read_states(table, layout, runs)
         actions, baseline = reading_actions.result()
     acted = actions.index[runs.order] >= 0
-    # A final state logged on a row of its own, with no action, ends the step that led to it.
-    terminal = runs.terminal.copy()
+    succession = find_succession(layout, runs, state, next_state)
+    outcomes = find_outcomes(runs, layout, acted, reward, succession.related)
+    refuse_blank_choice(table, layout, runs, outcomes)
+    terminal = np.ones_like(acted) if layout.one_step else outcomes.terminal
+    has_reward, has_next = ~np.isnan(outcomes.reward), succession.leads_on | terminal
+    reasons = {"no next state": ~has_next}
     if next_state is None:
-        terminal[:-1] |= runs.continues[:-1] & runs.terminal[1:] & ~acted[1:]
-        stranded = ~runs.continues & ~terminal
-        reasons = {"before a hole in time": runs.hole, "last of its run": stranded}
-    else:
-        unknown = np.isnan(next_state[:, : len(layout.state)])
-        reasons = {"no next state": np.asarray(unknown.all(axis=1))[runs.order] & ~terminal}
-    reasons |= {"no action": ~acted, "no reward": np.isnan(reward)[runs.order]}
-    kept, left_out = _leave_out(table, runs, reasons)
-    rows = runs.rows_at(kept)
-    following = rows if next_state is not None else runs.rows_at(kept + runs.continues[kept])
+        reasons = {
+            "before a hole in time": runs.clock.hole & ~has_next,
+            "last of its run": ~has_next,
+        }
+    reasons |= {"no action": ~acted, "no reward": ~has_reward}
+    is_whole, left_out = _leave_out(table, runs, reasons)
 
-    optional = _read_optional(table, layout, runs, rows, baseline)
     masks = match_masks(layout.allowed, actions)
+    by_place = {"terminal": terminal, "duration": succession.duration, "has_next": has_next}
+    by_place["reward"] = 0.0 - outcomes.reward if layout.cost else outcomes.reward
+    by_row = _read_optional(table, layout, runs, is_whole, baseline)
+    by_row |= {"state": state, "action_index": actions.index}
+    by_next_row: dict[str, Any] = {"next_state": state if next_state is None else next_state}
     if masks:
-        allowed = read_masks(table, masks, actions.labels.tolist())
-        _refuse_forbidden(table, allowed, actions, masks)
-        optional["allowed"] = allowed[rows]
-        if layout.next_allowed:
-            next_masks = match_masks(layout.next_allowed, actions)
-            allowed = read_masks(table, next_masks, actions.labels.tolist())
-        optional["next_allowed"] = allowed[following]
+        by_row["allowed"], by_next_row["next_allowed"] = _read_allowed(
+            table, layout, actions, masks
+        )
     # Every cell has been checked, so the rows need not pass through the constructor's checks.
-    transitions = Transitions(state[:0], [], [], state[:0], [], columns=columns).replace(
-        state=state.take(rows, axis=0),
+    empty = Transitions(state[:0], [], [], state[:0], [], columns=columns).replace(
         actions=actions.labels,
-        action_index=actions.index[rows],
-        reward=0.0 - reward[rows] if layout.cost else reward[rows],
-        next_state=(state if next_state is None else next_state).take(following, axis=0),
-        terminal=terminal[kept],
-        duration=np.ones(len(kept)),
-        has_reward=np.ones(len(kept), np.bool_),
-        has_next=np.ones(len(kept), np.bool_),
-        **optional,
-    )
-    return transitions.replace(
-        episode=_episodes(transitions, layout, runs, kept),
         preparation=record(layout, runs, actions, masks),
-        left_out=left_out,
+        usual_step=None if layout.duration else runs.clock.usual,
+        is_stream=succession.is_stream,
         trust=as_trust(layout.trust),
         origin=Origin(table.files, table.file, table.row, table.clocks),
-        origin_row=rows,
     )
+
+    def gather(places: Ints, episode: Labels) -> Transitions:
+        rows = following = runs.rows_at(places)
+        if next_state is None and not layout.one_step:
+            following = runs.rows_at(places + runs.continues[places])
+        parts: dict[str, Any] = {"episode": episode, "weight": np.ones(len(rows))}
+        for index, arrays in ((places, by_place), (rows, by_row), (following, by_next_row)):
+            parts |= {name: values.take(index, axis=0) for name, values in arrays.items()}
+        parts["next_state"][np.flatnonzero(~parts["has_next"])] = np.nan
+        if runs.task is not None:
+            parts["task"] = runs.task.labels[runs.task.index[rows]]
+        return empty.replace(**parts, has_reward=has_reward[places], origin_row=rows)
+
+    idle = outcomes.idle & (not layout.one_step)
+    kept = np.flatnonzero((acted & (has_reward | has_next)) | idle)
+    episode, is_whole = label_episodes(layout, runs, succession, idle, kept), is_whole[kept]
+    whole, partial = (gather(kept[rows], episode[rows]) for rows in (is_whole, ~is_whole))
+    unit = np.zeros_like(is_whole) if runs.task is None else runs.task.index[runs.rows_at(kept)]
+    places = find_places(is_whole, episode, unit)
+    return whole.replace(left_out=left_out).with_partial(partial, places)
 
 
 def file_names(table: Table) -> Labelled:
@@ -108,6 +126,8 @@ def _read_states(table: Table, layout: Layout, runs: Runs) -> tuple[Columns, Flo
         for names in zip(*sides, strict=True)
     )
     derived = derived_columns(table, layout)
+    if not plain + derived:
+        return NO_STATE, np.zeros((len(table), 1)), None
     states = []
     for ahead, names in enumerate(sides):
         values = [state_values(table, *pair) for pair in zip(names, plain, strict=True)]
@@ -118,8 +138,8 @@ def _read_states(table: Table, layout: Layout, runs: Runs) -> tuple[Columns, Flo
 
 def _leave_out(
     table: Table, runs: Runs, reasons: dict[str, Bools]
-) -> tuple[Ints, dict[str, dict[str, int]]]:
-    """Return the sorted rows that give a transition, and count the rest by their first reason."""
+) -> tuple[Bools, dict[str, dict[str, int]]]:
+    """Return which sorted rows give a transition, and count the rest by their first reason."""
     tasks = [""] if runs.task is None else [as_text(task) for task in runs.task.labels.tolist()]
     keep = np.ones(len(table), np.bool_)
     left_out: dict[str, dict[str, int]] = {}
@@ -134,58 +154,44 @@ def _leave_out(
     if not keep.any():
         raise HeadstartError(
             f"No row of {table.name} gives a transition ({'; '.join(totals)}). Each needs an "
-            "action, a reward, and either a next row in its episode or `next_state` columns."
+            "action, a reward, and either a next row in its episode or `next_state` columns. "
+            "If every row is a decision of its own, as in a trial, set `one_step`."
         )
-    return np.flatnonzero(keep), left_out
+    return keep, left_out
 
 
 def _read_optional(
-    table: Table, layout: Layout, runs: Runs, rows: Ints, baseline: Labelled | None
+    table: Table, layout: Layout, runs: Runs, is_whole: Bools, baseline: Labelled | None
 ) -> dict[str, Any]:
-    used = np.zeros(len(table), np.bool_)
-    used[rows] = True
-    optional: dict[str, Any] = {"weight": np.ones(len(rows))}
-    for name in layout.weight:
-        values = numbers(table, name)
-        table.refuse(used & ~(values >= 0), name, "{} is not a weight of 0 or more.")
-        optional["weight"] = values[rows]
-    for name in layout.probability:
-        values = numbers(table, name)
-        bad = used & ~((values > 0) & (values <= 1))
-        table.refuse(bad, name, "{} is not a probability above 0 and at most 1.")
-        optional["probability"] = values[rows]
+    """Return the optional columns. Only a whole transition has to fill them in."""
+    used = runs.unsorted(is_whole)
+    optional: dict[str, Any] = {}
+    for part, (is_valid, meaning) in _NUMBERS.items():
+        for name in getattr(layout, part):
+            valid = is_valid(values := numbers(table, name))
+            needed = used & ~runs.unsorted(runs.terminal) if part == "duration" else used
+            table.refuse(needed & ~valid, name, "{} is not " + meaning)
+            optional[part] = np.where(valid, values, values[valid].mean() if valid.any() else 1)
     if baseline is not None:
-        table.refuse(used & (baseline.index < 0), layout.baseline[0], "the baseline is missing.")
-        optional["baseline"] = baseline.labels[baseline.index[rows]]
-    if runs.task is not None:
-        optional["task"] = runs.task.labels[runs.task.index[rows]]
+        index = baseline.index
+        table.refuse(used & (index < 0), layout.baseline[0], "the baseline is missing.")
+        commonest = np.bincount(index[used]).argmax()
+        optional["baseline"] = baseline.labels[np.where(index < 0, commonest, index)]
     if runs.times is not None:
-        optional["time"] = runs.times.instant[rows]
+        optional["time"] = runs.times.instant
     return optional
 
 
-def _refuse_forbidden(table: Table, mask: Bools, actions: Labelled, masks: dict[str, str]) -> None:
-    for at, action in enumerate(map(as_text, actions.labels.tolist())):
+def _read_allowed(
+    table: Table, layout: Layout, actions: Labelled, masks: dict[str, str]
+) -> tuple[Bools, Bools]:
+    """Return the actions that each row allows, and those of its `next_state` if it has one."""
+    labels = actions.labels.tolist()
+    allowed = read_masks(table, masks, labels)
+    for at, action in enumerate(map(as_text, labels)):
         if action in masks:
             problem = f'the action "{action}" was taken, although this column forbids it.'
-            table.refuse((actions.index == at) & ~mask[:, at], masks[action], problem)
-
-
-def _episodes(transitions: Transitions, layout: Layout, runs: Runs, kept: Ints) -> Any:
-    """Return the user's episode labels or, if flags and holes divide them, number the pieces."""
-    continues = runs.continues[kept] & np.append(np.diff(kept) == 1, False)
-    if layout.next_state and runs.episode is not None:
-        # An episode's rows may then be in any order.
-        continues = np.append(np.diff(runs.group[kept]) == 0, False)
-    elif layout.next_state:
-        continues &= np.append(np.diff(transitions.episode_index()) == 0, False)
-    if runs.episode is None:
-        return number_runs(continues)
-    starts = np.flatnonzero(np.append(True, ~continues[:-1]))
-    firsts = runs.rows_at(kept[starts])
-    task = 0 if runs.task is None else runs.task.index[firsts]
-    labels = task * len(runs.episode.labels) + runs.episode.index[firsts]
-    if not np.diff(np.sort(labels)).all():
-        return number_runs(continues)
-    named = runs.episode.labels[runs.episode.index[firsts]]
-    return np.repeat(named, np.diff(starts, append=len(kept)))
+            table.refuse((actions.index == at) & ~allowed[:, at], masks[action], problem)
+    if not layout.next_allowed:
+        return allowed, allowed
+    return allowed, read_masks(table, match_masks(layout.next_allowed, actions), labels)

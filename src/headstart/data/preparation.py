@@ -8,6 +8,7 @@
 | `allowed` | for each action, the column that says whether it is legal |
 | `action` | the columns of an action that is spread over several |
 | `spelling` | how the log wrote an action, where that is not its plain spelling |
+| `step` | the usual step in the log's units of time, where steps were unequal |
 | `reading` | from `fit`, for `evaluate`: the column flags, the target, a digest of its rows |
 """
 
@@ -20,7 +21,7 @@ import numpy as np
 from headstart.arrays import Bools, Floats, Labels
 from headstart.data.actions import read_masks
 from headstart.data.cells import Labelled
-from headstart.data.columns import Column, Columns
+from headstart.data.columns import NO_STATE, Column, Columns
 from headstart.data.labels import as_text, as_written
 from headstart.data.layout import Layout
 from headstart.data.opening import open_table
@@ -77,14 +78,15 @@ def record(layout: Layout, runs: Runs, actions: Labelled, masks: dict[str, str])
     if layout.calendar or layout.lag:
         parts = ("calendar", "lag", *(_ORDERING if layout.lag else ["time"]))
         recipe = {part: list(getattr(layout, part)) for part in parts if getattr(layout, part)}
-        if layout.lag and runs.max_gap is not None:
-            recipe["max_gap"] = min(runs.max_gap, 1e300)
+        if layout.lag and runs.clock.max_gap is not None:
+            recipe["max_gap"] = min(runs.clock.max_gap, 1e300)
         if runs.times is not None and runs.times.dates:
             recipe["dates"] = runs.times.dates
     written = zip(map(as_text, actions.labels.tolist()), actions.spellings, strict=True)
     preparation = {
         "layout": recipe,
         "allowed": masks,
+        "step": runs.clock.duration is not None and not layout.one_step and runs.clock.usual,
         "action": list(layout.action) if len(layout.action) > 1 else [],
         "spelling": {label: spelling for label, spelling in written if label != spelling},
     }
@@ -108,6 +110,8 @@ def check_preparation(preparation: Any, columns: Columns) -> None:
         and set(recipe) <= {"calendar", "lag", *_ORDERING}
         and all(texts(names, list) for names in recipe.values())
         and isinstance(gap, float)
+        and isinstance(step := preparation.get("step", 1.0), float)
+        and 0 < step < np.inf
         and isinstance(dates, str)
     ):
         raise ValueError("its preparation is malformed")
@@ -153,7 +157,7 @@ def read_states(
     layout = Layout.of(**preparation.get("layout", {}))
     masks = dict(preparation.get("allowed", {}))
     derived = derived_names(preparation)
-    plain = columns[: len(columns) - len(derived)]
+    plain = () if columns == NO_STATE else columns[: len(columns) - len(derived)]
     ordering = [name for part in _ORDERING for name in getattr(layout, part)]
     optional = (*derived, *ordering, *(name for name, _ in layout.lags))
     read_from = dict(zip(logged_names(columns, preparation), columns, strict=True))
@@ -164,6 +168,9 @@ def read_states(
     labels += [*layout.task, *layout.episode, *also]
     wanted = Wanted(required, optional, tuple(labels), others, every_row=True, quantities=amounts)
     table = open_table(source, wanted)
+    mask = read_masks(table, masks, actions.tolist()) if masks else None
+    if columns == NO_STATE:
+        return States(table, np.zeros((len(table), 1)), mask)
     if all(name in table for name in derived) or not len(table):
         plain = columns if len(table) else ()
     values = [state_values(table, column.name, column) for column in plain]
@@ -181,7 +188,7 @@ def read_states(
         layout = replace(layout, **unused, next_state=() if layout.lag else layout.time)
         values += derive(table, layout, find_runs(table, layout), columns[len(plain) :])
     states = np.column_stack(values) if values else np.empty((0, len(columns)))
-    return States(table, states, read_masks(table, masks, actions.tolist()) if masks else None)
+    return States(table, states, mask)
 
 
 def _lag_name(name: str, steps: int) -> str:

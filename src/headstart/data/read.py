@@ -33,6 +33,7 @@ def read(
     task: Names = None,
     weight: str | None = None,
     probability: str | None = None,
+    duration: str | None = None,
     baseline: Names = None,
     allowed: Names | Mapping[Any, str] = None,
     next_allowed: Names | Mapping[Any, str] = None,
@@ -42,6 +43,7 @@ def read(
     lag: Names = None,
     max_gap: float | str | timedelta | None = None,
     dates: str | None = None,
+    one_step: bool = False,
     trust: Names = None,
 ) -> Transitions:
     """Read a log, in which each row is a decision: the state, the action, the reward after it.
@@ -60,10 +62,12 @@ def read(
         terminal: Whether the task ended with this row, so that nothing after it counts.
         truncated: Whether the episode was cut off after this row.
         episode: Tells the runs of one task apart.
-        time: Orders the rows, and shows holes: one column, or a date and a time of day.
+        time: Orders the rows, and shows holes and how long each step took: one column, or a date
+            and a time of day.
         task: The system that the row came from. Of several files, by default the file's name.
         weight: How much the row counts.
         probability: The chance that the logging policy gave to the action taken.
+        duration: How many steps the row lasted, where `time` does not show it.
         baseline: The action that a rule of your own would have taken.
         allowed: Columns that say whether an action was legal: a mapping from actions to columns,
             or names that end in the action, such as `can_sell`.
@@ -73,8 +77,11 @@ def read(
         calendar: Which of `hour`, `weekday` and `month` to add to the state, from `time`.
         lag: Columns whose earlier values join the state: `load` one step back, `load:24` 24.
         max_gap: The longest step in `time` that is no hole, such as 3 or "90min". By default,
-            one and a half usual steps, or ten where times are irregular.
+            one and a half usual steps, or ten where times are irregular, or longer after an
+            action that explains it.
         dates: "day-first" or "month-first", for dates such as 01/02/2025.
+        one_step: Every row is a decision of its own, as in a trial or a bandit log. Rows may then
+            share a time, and `state` may be left out.
         trust: Which of "alignment", "states" and "rewards" a fit should take as they stand.
 
     Raises:
@@ -83,9 +90,10 @@ def read(
     layout = Layout.of(**{key: value for key, value in locals().items() if key != "source"})
     sources = list_sources(source)
     if any(map(is_foreign, sources)):
-        if bins is not None or replace(layout, task=(), trust=()) != Layout():
+        if bins is not None or replace(layout, task=(), trust=(), one_step=False) != Layout():
             raise HeadstartError(f"The logs of {TOOLS} are read without naming any columns.")
-        return read_foreign(sources).replace(trust=as_trust(layout.trust))
+        rows = read_foreign(sources).replace(trust=as_trust(layout.trust))
+        return rows.as_one_step() if one_step else rows
     layout.check()
     table = open_table(sources, layout.wanted())
     by_file = layout.task == (FILE_NAME,) and FILE_NAME not in table

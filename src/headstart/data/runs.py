@@ -1,11 +1,13 @@
 """Putting rows in the order they happened, and finding where one follows from another."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from headstart.arrays import Bools, Floats, Ints
 from headstart.data.cells import Labelled, flags, join_labels, labels
+from headstart.data.clock import Clock, read_clock
 from headstart.data.layout import Layout
 from headstart.data.table import Table
 from headstart.data.times import Times, parse_gap, read_times
@@ -20,9 +22,9 @@ class Runs:
         order: The table's rows, sorted; a slice of them all where they already are.
         group: * Numbers the user's episodes, across tasks.
         terminal: * Whether the task ended at the row.
-        hole: * Whether too long a time passed before the episode's next row.
+        truncated: * Whether the episode was cut off after it.
         continues: * Whether the row below is the very next step.
-        max_gap: The longest step that is no hole, where there are times.
+        clock: * The holes in time, and the lengths of the other steps.
     """
 
     task: Labelled | None
@@ -31,13 +33,19 @@ class Runs:
     order: Ints | slice
     group: Ints
     terminal: Bools
-    hole: Bools
+    truncated: Bools
     continues: Bools
-    max_gap: float | None
+    clock: Clock
 
     def rows_at(self, places: Ints) -> Ints:
         """Return the table's rows at some places in the order."""
         return places if isinstance(self.order, slice) else self.order[places]
+
+    def unsorted(self, marks: Bools) -> Bools:
+        """Return marks on the sorted rows in the table's own order."""
+        restored = np.empty_like(marks)
+        restored[self.order] = marks
+        return restored
 
     def earlier(self, values: Floats, steps: int) -> Floats:
         """Return each row's value from some steps before, or NaN where its run is younger."""
@@ -55,8 +63,16 @@ def number_runs(continues: Bools) -> Ints:
     return np.repeat(np.arange(len(lengths)), lengths)
 
 
-def find_runs(table: Table, layout: Layout, task: Labelled | None = None) -> Runs:
-    """Sort a table's rows, and break their runs at flags and at holes in time."""
+def find_runs(
+    table: Table,
+    layout: Layout,
+    task: Labelled | None = None,
+    actions: Callable[[], Ints] | None = None,
+) -> Runs:
+    """Sort a table's rows, and break their runs at flags and at holes in time.
+
+    `actions` gives each row's action, or −1, and is called only where times are uneven.
+    """
     task = task or _groups(table, layout.task, "task")
     episode = _groups(table, layout.episode, "episode")
     times = read_times(table, layout.time, layout.dates) if layout.time else None
@@ -74,18 +90,22 @@ def find_runs(table: Table, layout: Layout, task: Labelled | None = None) -> Run
         for name in (layout.terminal, layout.truncated)
     )
     continues = same & ~terminal & ~truncated
-    hole, max_gap = np.zeros(len(table), np.bool_), None
+    clock = Clock(np.zeros(len(table), np.bool_))
+
+    def taken() -> Ints:
+        """Return each sorted row's action from 1, or 0 for none."""
+        return np.ones(len(table), np.int64) if actions is None else actions()[order] + 1
+
     if times is not None:
         step = np.append(np.diff(times.instant[order]), np.nan)
-        if not layout.next_state or layout.lag:
-            _refuse_repeats(table, layout, order, same & (step == 0))
-        if layout.max_gap is None:
-            longest = _longest_steps(step, continues & (step > 0), unit[order])
-        else:
-            longest = np.array(parse_gap(layout.max_gap, times))
-        hole, max_gap = continues & (step > longest * (1 + 1e-9)), float(longest.max())
-    group = number_runs(same)
-    return Runs(task, episode, times, order, group, terminal, hole, continues & ~hole, max_gap)
+        stand_alone = (layout.next_state or layout.one_step) and not layout.lag
+        if not stand_alone and (repeated := same & (step == 0)).any():
+            # A closing row may bear the time of the last decision.
+            _refuse_repeats(table, layout, order, repeated & np.append(taken()[1:] > 0, False))
+        max_gap = None if layout.max_gap is None else parse_gap(layout.max_gap, times)
+        clock = read_clock(step, continues & (step > 0), unit[order], max_gap, taken)
+    marks = (terminal, truncated, continues & ~clock.hole)
+    return Runs(task, episode, times, order, number_runs(same), *marks, clock)
 
 
 def _groups(table: Table, names: tuple[str, ...], what: str) -> Labelled | None:
@@ -110,24 +130,6 @@ def _refuse_repeats(table: Table, layout: Layout, order: Ints | slice, repeated:
         raise HeadstartError(
             f'{table.place(second)}, column "{layout.time[0]}": the time '
             f'"{table.frame[layout.time[0]][int(second)]}" is repeated from {table.place(first)}. '
-            f"Delete one row{advice}, or add zones if the clocks went back."
+            f"Delete one row{advice}, or add zones if the clocks went back. "
+            "If every row is a decision of its own, as in a trial, set `one_step`."
         )
-
-
-def _longest_steps(step: Floats, counted: Bools, unit: Ints) -> Floats:
-    """Return the longest step that is no hole, by each task's own rhythm where it shows one."""
-    longest = np.full(len(step), _longest_step(step[counted]))
-    edges = [0, *(np.flatnonzero(np.diff(unit)) + 1), len(unit)]
-    for rows in map(slice, edges, edges[1:]):
-        if len(edges) > 2 and len(steps := step[rows][counted[rows]]) >= 5:
-            longest[rows] = _longest_step(steps)
-    return longest
-
-
-def _longest_step(steps: Floats) -> float:
-    """On a regular clock one missed tick is a hole; between irregular events, only a long lull."""
-    if len(steps) == 0:
-        return np.inf
-    usual = float(np.quantile(steps, 0.5, method="lower"))
-    regular = np.mean(np.abs(steps - usual) <= 0.15 * usual) >= 0.5
-    return usual * (1.5 if regular else 10)

@@ -91,6 +91,7 @@ class Transitions:
             `len` and the arrays leave them out, and `decisions` puts them back.
         has_reward: Whether each row's reward was logged.
         has_next: Whether it is known how each row ended: in which state, or as terminal.
+        usual_step: The length of one step in the units of `time`, where `read` found one.
         is_stream: Whether the rows were logged with no episodes, so that none is a first state.
         origin: The table that `read` took the rows from; `origin_row` is each one's place in it.
     """
@@ -145,6 +146,7 @@ class Transitions:
         self.has_next: Bools = np.ones(len(self), np.bool_)
         self.partial: Self | None = None
         self._places: Floats = np.empty(0)
+        self.usual_step: float | None = None
         self.is_stream = False
         self.probability: Floats | None = (
             None if probability is None else _numbers(probability, "probability", 0, 1)
@@ -215,6 +217,23 @@ class Transitions:
             has_reward=~np.isnan(reward),
             duration=duration,
             **{name: getattr(last, name) for name in endings},
+        )
+
+    def as_one_step(self) -> Self:
+        """Return the rows as decisions of their own, after which nothing counts."""
+        rows = self.decisions(0.0)
+        ended = np.ones(len(rows), np.bool_)
+        rows = rows._with(terminal=ended, next_state=rows.state, next_allowed=rows.allowed)
+        return rows._put_back(self)
+
+    def in_steps_of(self, usual_step: float | None) -> Self:
+        """Return the rows with their durations counted in another log's usual step."""
+        if usual_step is None or self.usual_step is None or self.usual_step == usual_step:
+            return self
+        return self._with(
+            duration=self.duration * self.usual_step / usual_step,
+            usual_step=usual_step,
+            partial=None if self.partial is None else self.partial.in_steps_of(usual_step),
         )
 
     def set_partial_aside(self) -> Self:
@@ -365,11 +384,15 @@ class Transitions:
 
 
 def align(parts: Sequence[Transitions]) -> list[Transitions]:
-    """Return the parts under one list of columns and one list of actions."""
+    """Return the parts under one list of columns and one list of actions.
+
+    If any has steps of unequal length, all are counted in the usual step of the first that has.
+    """
+    usual_step = next((part.usual_step for part in parts if "step" in part.preparation), None)
     columns = merge_columns([part.columns for part in parts])
     text = next((part.actions for part in parts if part.actions.dtype.kind == "U"), np.empty(0))
     actions = merge_labels([part.actions_like(text) for part in parts])
-    return [part.conform(columns, actions) for part in parts]
+    return [part.conform(columns, actions).in_steps_of(usual_step) for part in parts]
 
 
 def concatenate(parts: Iterable[Transitions]) -> Transitions:

@@ -22,6 +22,7 @@ def to_frame(rows: Transitions) -> pl.DataFrame:
     parts: dict[str, Any] = {"task": rows.task, "episode": rows.episode_index(), "time": rows.time}
     parts |= {"action": rows.action, "reward": rows.reward, "terminal": rows.terminal}
     parts |= {"weight": rows.weight, "probability": rows.probability, "baseline": rows.baseline}
+    parts["duration"] = None if (rows.duration == 1).all() else rows.duration
     for name in ("allowed", "next_allowed"):
         if (mask := getattr(rows, name)) is not None:
             labels = map(as_text, rows.actions.tolist())
