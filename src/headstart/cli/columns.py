@@ -11,6 +11,7 @@ import typer
 
 from headstart.errors import HeadstartError, suggest
 
+SWITCH = ""
 FLAGS = {
     "state": ("COLUMNS", "What was known before acting. `*` stands for any text."),
     "action": ("COLUMNS", "What was done."),
@@ -18,12 +19,13 @@ FLAGS = {
     "cost": ("COLUMN", "In place of --reward, where less is better."),
     "task": ("COLUMN", "The system that a row came from; of several files, by default the file."),
     "episode": ("COLUMNS", "Tells the runs of one task apart."),
-    "time": ("COLUMNS", "Orders the rows, and shows holes."),
+    "time": ("COLUMNS", "Orders the rows, and shows holes and the lengths of steps."),
     "next_state": ("COLUMNS", "The state that followed; by default the next row's."),
     "terminal": ("COLUMN", "Whether the task ended with the row."),
     "truncated": ("COLUMN", "Whether the episode was cut off after the row."),
     "weight": ("COLUMN", "How much the row counts."),
     "probability": ("COLUMN", "The chance that the logging policy gave to the action taken."),
+    "duration": ("COLUMN", "How many steps the row lasted, where --time does not show it."),
     "baseline": ("COLUMNS", "The action that your own rule would have taken."),
     "allowed": ("COLUMNS", "Whether each action was legal: can_sell, or sell=in_stock."),
     "next_allowed": ("COLUMNS", "The same for --next-state."),
@@ -33,6 +35,10 @@ FLAGS = {
     "lag": ("COLUMNS", "Add earlier values to the state: load, or load:24 for 24 steps back."),
     "max_gap": ("LENGTH", "The longest step in --time that is no hole, such as 3 or 90min."),
     "dates": ("ORDER", "day-first or month-first, for dates such as 01/02/2025."),
+    "one_step": (
+        SWITCH,
+        "Every row is a decision of its own, as in a trial. --gamma 0 implies it.",
+    ),
     "trust": ("CHECKS", "Take the alignment, states or rewards as they stand, however odd."),
 }
 
@@ -56,7 +62,7 @@ def with_column_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command every column flag, gathered into its parameter `columns: ColumnFlags`."""
 
     def option(name: str, kind: Any, metavar: str, text: str) -> inspect.Parameter:
-        flag = typer.Option("--" + name.replace("_", "-"), metavar=metavar, help=text)
+        flag = typer.Option("--" + name.replace("_", "-"), metavar=metavar or None, help=text)
         annotation = Annotated[kind, flag]
         return inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
@@ -65,12 +71,19 @@ def with_column_flags(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(*, columns: Path | None, **given: Any) -> None:
         settings = _as_settings(_read_toml(columns), columns) if columns else {}
-        settings |= {name: ",".join(value) for name in FLAGS if (value := given.pop(name))}
+        for name in FLAGS:
+            if value := given.pop(name):
+                settings[name] = value if value is True else ",".join(value)
+        if given.get("gamma") == 0:
+            settings["one_step"] = True
         keywords = {name: _parse(name, value) for name, value in settings.items()}
         command(columns=ColumnFlags(keywords, columns), **given)
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "columns"]
-    added = [option(name, list[str] | None, *FLAGS[name]) for name in FLAGS]
+    added = [
+        option(name, bool | None if metavar == SWITCH else list[str] | None, metavar, text)
+        for name, (metavar, text) in FLAGS.items()
+    ]
     added.append(option("columns", Path | None, "FILE", "A TOML file of column flags."))
     run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
@@ -79,14 +92,12 @@ def with_column_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def as_flags(keywords: dict[str, Any]) -> list[str]:
     """Return the flags that stand for keywords of `read` that name columns."""
-    return [
-        word
-        for name, value in keywords.items()
-        for word in (
-            "--" + name.replace("_", "-"),
-            value if isinstance(value, str) else ",".join(value),
-        )
-    ]
+    words = []
+    for name, value in keywords.items():
+        words.append("--" + name.replace("_", "-"))
+        if value is not True:
+            words.append(value if isinstance(value, str) else ",".join(value))
+    return words
 
 
 def open_logs(logs: list[str]) -> list[Any]:

@@ -54,7 +54,7 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
     reasons = {"no next state": ~has_next}
     if next_state is None:
         reasons = {
-            "before a hole in time": runs.clock.hole & ~has_next,
+            "before a hole in time": runs.rhythm.hole & ~has_next,
             "last of its run": ~has_next,
         }
     reasons |= {"no action": ~acted, "no reward": ~has_reward}
@@ -74,7 +74,7 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
     empty = Transitions(state[:0], [], [], state[:0], [], columns=columns).replace(
         actions=actions.labels,
         preparation=record(layout, runs, actions, masks),
-        usual_step=None if layout.duration else runs.clock.usual,
+        usual_step=None if layout.duration else runs.rhythm.usual,
         is_stream=succession.is_stream,
         trust=as_trust(layout.trust),
         origin=Origin(table.files, table.file, table.row, table.clocks),

@@ -78,15 +78,15 @@ def record(layout: Layout, runs: Runs, actions: Labelled, masks: dict[str, str])
     if layout.calendar or layout.lag:
         parts = ("calendar", "lag", *(_ORDERING if layout.lag else ["time"]))
         recipe = {part: list(getattr(layout, part)) for part in parts if getattr(layout, part)}
-        if layout.lag and runs.clock.max_gap is not None:
-            recipe["max_gap"] = min(runs.clock.max_gap, 1e300)
+        if layout.lag and runs.rhythm.max_gap is not None:
+            recipe["max_gap"] = min(runs.rhythm.max_gap, 1e300)
         if runs.times is not None and runs.times.dates:
             recipe["dates"] = runs.times.dates
     written = zip(map(as_text, actions.labels.tolist()), actions.spellings, strict=True)
     preparation = {
         "layout": recipe,
         "allowed": masks,
-        "step": runs.clock.duration is not None and not layout.one_step and runs.clock.usual,
+        "step": runs.rhythm.duration is not None and not layout.one_step and runs.rhythm.usual,
         "action": list(layout.action) if len(layout.action) > 1 else [],
         "spelling": {label: spelling for label, spelling in written if label != spelling},
     }

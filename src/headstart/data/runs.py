@@ -7,8 +7,8 @@ import numpy as np
 
 from headstart.arrays import Bools, Floats, Ints
 from headstart.data.cells import Labelled, flags, join_labels, labels
-from headstart.data.clock import Clock, read_clock
 from headstart.data.layout import Layout
+from headstart.data.rhythm import Rhythm, find_rhythm
 from headstart.data.table import Table
 from headstart.data.times import Times, parse_gap, read_times
 from headstart.errors import HeadstartError
@@ -24,7 +24,7 @@ class Runs:
         terminal: * Whether the task ended at the row.
         truncated: * Whether the episode was cut off after it.
         continues: * Whether the row below is the very next step.
-        clock: * The holes in time, and the lengths of the other steps.
+        rhythm: * The holes in time, and the lengths of the other steps.
     """
 
     task: Labelled | None
@@ -35,7 +35,7 @@ class Runs:
     terminal: Bools
     truncated: Bools
     continues: Bools
-    clock: Clock
+    rhythm: Rhythm
 
     def rows_at(self, places: Ints) -> Ints:
         """Return the table's rows at some places in the order."""
@@ -90,7 +90,7 @@ def find_runs(
         for name in (layout.terminal, layout.truncated)
     )
     continues = same & ~terminal & ~truncated
-    clock = Clock(np.zeros(len(table), np.bool_))
+    rhythm = Rhythm(np.zeros(len(table), np.bool_))
 
     def taken() -> Ints:
         """Return each sorted row's action from 1, or 0 for none."""
@@ -103,9 +103,9 @@ def find_runs(
             # A closing row may bear the time of the last decision.
             _refuse_repeats(table, layout, order, repeated & np.append(taken()[1:] > 0, False))
         max_gap = None if layout.max_gap is None else parse_gap(layout.max_gap, times)
-        clock = read_clock(step, continues & (step > 0), unit[order], max_gap, taken)
-    marks = (terminal, truncated, continues & ~clock.hole)
-    return Runs(task, episode, times, order, number_runs(same), *marks, clock)
+        rhythm = find_rhythm(step, continues & (step > 0), unit[order], max_gap, taken)
+    marks = (terminal, truncated, continues & ~rhythm.hole)
+    return Runs(task, episode, times, order, number_runs(same), *marks, rhythm)
 
 
 def _groups(table: Table, names: tuple[str, ...], what: str) -> Labelled | None:

@@ -33,7 +33,7 @@ def find_succession(
     layout: Layout, runs: Runs, state: Floats, next_state: Floats | None
 ) -> Succession:
     """Return how the rows lead on: to the row below, or to their own `next_state`."""
-    duration = runs.clock.duration
+    duration = runs.rhythm.duration
     if duration is None or layout.one_step:
         duration = np.ones(len(state))
     is_stream = not (layout.episode or layout.one_step or runs.truncated.any())
@@ -42,7 +42,7 @@ def find_succession(
     state, next_state, named = state[runs.order], next_state[runs.order], len(layout.state)
     leads_on = ~np.asarray(np.isnan(next_state[:, :named]).all(axis=1))
     joins = np.append(same_states(next_state[:-1], state[1:]), False)
-    if not runs.clock.is_by_action:  # The wait for an unrelated row is no step's length.
+    if not runs.rhythm.is_by_action:  # The wait for an unrelated row is no step's length.
         duration = np.where(joins, duration, 1.0)
     is_vague = ~leads_on | np.append(np.isnan(state[1:, :named]).all(axis=1), False)
     related = None if layout.episode else joins | is_vague

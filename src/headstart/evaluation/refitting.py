@@ -16,7 +16,7 @@ from headstart.learners.fqi import FQI
 from headstart.transfer.samples.auto import Auto
 from headstart.transfer.samples.baselines import Alone
 from headstart.transfer.samples.methods import find_method
-from headstart.transfer.transfer_fqi import TransferFQI, align_tasks
+from headstart.transfer.transfer_fqi import TransferFQI, align_tasks, complete_each
 
 
 def refit_without(
@@ -36,7 +36,8 @@ def refit_without(
     # Modelling the sources is most of the work, and folds that see the same rows can share it.
     is_alike = len(folds) > 1 and folds[0].until is None and learner.mappings is None
     if isinstance(method, Auto) and is_alike:
-        method = method.knowing(align_tasks(rows, sources)[1], rng, n_threads)
+        aligned = align_tasks(rows, complete_each(sources, learner.gamma))[1]
+        method = method.knowing(aligned, rng, n_threads)
 
     def fit(fold: Fold) -> list[Learner]:
         taught, borrower = rows[fold.taught], clone(learner).set_params(method=method)

@@ -107,7 +107,7 @@ def judge(
     target, sources = screen_transfer(target, sources or {}, learner.gamma)
     if target is None or np.count_nonzero(target.weight) < FEWEST_ROWS:
         return Verdict(f"Judging a policy takes at least {FEWEST_ROWS} of the unit's own rows.")
-    rows, rng = usable_rows(target), np.random.default_rng(random_state)
+    rows, rng = usable_rows(target, learner.gamma), np.random.default_rng(random_state)
     if learner.gamma == 1 and rows.terminal.sum() < N_FOLDS:
         return Verdict(f"At gamma 1, judging a policy takes at least {N_FOLDS} finished episodes.")
     check_gamma(learner.gamma, rows)

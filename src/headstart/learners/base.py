@@ -16,6 +16,7 @@ from headstart.data.privacy import without_strangers
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.files import PathLike
+from headstart.learners.completion import complete
 from headstart.learners.summary import show_in_notebook
 from headstart.policy.fleet import FleetPolicy
 from headstart.policy.policy import Policy
@@ -65,14 +66,16 @@ class Learner(Estimator[Policy]):
         return self._policy().q_values(states)
 
 
-def usable_rows(transitions: Transitions) -> Transitions:
-    """Return the rows that have weight, listing only the actions and categories that they hold."""
+def usable_rows(transitions: Transitions, gamma: float) -> Transitions:
+    """Return the decisions that have weight, completed, listing only the actions that they take."""
     if not isinstance(transitions, Transitions):
         raise HeadstartError(
             f"Expected Transitions, not {type(transitions).__name__}. "
             "Make them with `headstart.read` or `headstart.Transitions`."
         )
-    rows = transitions if transitions.weight.all() else transitions[transitions.weight > 0]
+    check_shares(gamma=gamma)
+    rows = transitions.decisions(gamma)
+    rows = complete(rows if rows.weight.all() else rows[rows.weight > 0], gamma)
     if not len(rows):
         raise HeadstartError("There are no transitions to learn from.")
     rows = without_strangers(rows)

@@ -32,6 +32,9 @@ def complete(rows: Transitions, gamma: float) -> Transitions:
         rows = rows.as_one_step()
     if not len(rows) or rows.is_whole.all():
         return rows
+    _refuse_unpaid(rows)
+    if rows.terminal.all():  # There are no dynamics to teach.
+        return rows[rows.has_reward]
     rng, task = np.random.default_rng(0), np.zeros(len(rows), np.int64)
     if rows.task is not None:
         # Numbered by their first rows, so that the result does not depend on their names.
@@ -81,18 +84,13 @@ def _with_next_states(
 
 
 def _expected_rewards(rows: Transitions, features: Floats, rng: np.random.Generator) -> Floats:
-    """Return the logged rewards, and for the other rows a regression on all that they show."""
+    """Return the logged rewards, and for the other rows a regression on all that they show.
+
+    An action that was never paid gets the lowest reward.
+    """
     action, n_actions = rows.action_index, len(rows.actions)
     paid = rows.has_reward & (rows.weight > 0)
     is_unpaid = np.bincount(action[paid], minlength=n_actions) == 0
-    unpaid_rows = np.bincount(action[~rows.has_reward], minlength=n_actions) * is_unpaid
-    if unpaid_rows.max() > MOST_UNPAID or not paid.any():
-        raise HeadstartError(
-            f"None of the {unpaid_rows.max():,} rows of the action "
-            f'"{as_text(rows.actions[unpaid_rows.argmax()])}" has a reward, so its worth is '
-            "unknown. If a blank means that nothing was earned, write 0. Otherwise delete the action "
-            "from those rows."
-        )
     lowest, reward, blank = rows.reward[paid].min(), rows.reward.copy(), ~rows.has_reward
     regression = ForestRegression(
         features[paid], rng, group=action[paid], n_groups=n_actions, weight=rows.weight[paid]
@@ -101,3 +99,16 @@ def _expected_rewards(rows: Transitions, features: Floats, rng: np.random.Genera
     taken = action[blank]
     reward[blank] = lowest + np.where(is_unpaid[taken], 0, expected[np.arange(len(taken)), taken])
     return reward
+
+
+def _refuse_unpaid(rows: Transitions) -> None:
+    paid = rows.has_reward & (rows.weight > 0)
+    blanks = np.bincount(rows.action_index, ~rows.has_reward) * (
+        np.bincount(rows.action_index, paid) == 0
+    )
+    if blanks.max() > MOST_UNPAID or not paid.any():
+        raise HeadstartError(
+            f"None of the {blanks.max():,.0f} rows of the action "
+            f'"{as_text(rows.actions[blanks.argmax()])}" has a reward, so its worth is unknown. '
+            "If a blank means that nothing was earned, write 0. Otherwise empty the action too."
+        )

@@ -16,6 +16,7 @@ from headstart.data.transitions import Transitions
 from headstart.errors import ConvergenceWarning
 from headstart.learners.base import Learner, as_inputs, check_gamma, usable_rows
 from headstart.learners.iteration import Backup
+from headstart.learners.level import Level
 from headstart.learners.solve import Solver
 from headstart.policy.experience import Experience
 from headstart.policy.policy import Policy
@@ -25,7 +26,8 @@ class FQI(Learner):
     """Fitted Q-iteration on one task's transitions.
 
     Args:
-        gamma: The discount, from 0 to 1. At 1, episodes must end in terminal rows.
+        gamma: The discount for one usual step, from 0 to 1. At 0, every row is a decision of its
+            own. At 1, episodes must end in terminal rows.
         regressor: One of Headstart's approximators or any scikit-learn regressor. By default
             `ExtraTrees()`.
         n_iterations: Run exactly this many iterations, instead of until convergence.
@@ -65,13 +67,15 @@ class FQI(Learner):
 
     def fit(self, transitions: Transitions) -> Self:
         """Learn a policy from the transitions."""
-        rows = usable_rows(screen_log(transitions, self.gamma))
+        rows = usable_rows(screen_log(transitions, self.gamma), self.gamma)
         check_counts(1, n_iterations=self.n_iterations)
         check_gamma(self.gamma, rows if self.n_iterations is None else None)
         rng = np.random.default_rng(self.random_state)
         encoder = Encoder.fit(rows.state, rows.columns)
         inputs = as_inputs(rows, encoder)
-        backup = Backup.of(rows, self.gamma)
+        is_given = self.regressor is not None
+        level = Level.of(rows, self.gamma, steps=self.n_iterations, if_far=is_given)
+        backup = Backup.of(level.remove(rows), self.gamma)
 
         settings = (self._approximator(), self.n_iterations, self.safe, float(self.replay))
         n_threads, experience = count_threads(self.n_jobs), None
@@ -85,7 +89,7 @@ class FQI(Learner):
             encoder,
             rows.actions,
             float(self.gamma),
-            solution.q_function,
+            level.restore(solution.q_function),
             solution.caution,
             preparation=rows.preparation,
             experience=experience,

@@ -2,10 +2,10 @@
 
 Starting from Q = 0, each iteration regresses Q on the targets
 
-    y = r + γ · max over a′ of Q(s′, a′),
+    y = r + γᵏ · max over a′ of Q(s′, a′),
 
-where the second term is dropped on terminal rows. One iteration maps targets to targets, and
-the answer is that map's fixed point.
+where the row lasted k usual steps, and the second term is dropped on terminal rows. One iteration
+maps targets to targets, and the answer is that map's fixed point.
 """
 
 from collections import deque
@@ -37,15 +37,17 @@ class Backup:
     Attributes:
         reward: Each row's reward.
         continues: The chance that the task went on after each row: 0 where it is terminal.
-        gamma: The discount.
+        gamma: The discount for one usual step.
         handicap: Subtracted from each action's value at each next state before the maximum;
             infinite for an action that is not allowed.
+        duration: How many usual steps each row lasted, unless all lasted one.
     """
 
     reward: Floats
     continues: Floats
     gamma: float
     handicap: Floats | None = None
+    duration: Floats | None = None
 
     @classmethod
     def of(cls, rows: Transitions, gamma: float) -> Self:
@@ -54,7 +56,9 @@ class Backup:
         if rows.next_allowed is not None:
             stuck = ~rows.next_allowed.any(axis=1, keepdims=True)
             handicap = np.where(rows.next_allowed | stuck, 0, np.inf)
-        return cls(rows.reward, np.where(rows.terminal, 0.0, 1.0), gamma, handicap)
+        is_even = ((rows.duration == 1) | rows.terminal).all()
+        continues = np.where(rows.terminal, 0.0, 1.0)
+        return cls(rows.reward, continues, gamma, handicap, None if is_even else rows.duration)
 
     def heeding(self, caution: QFunction | None, next_features: Floats) -> Self:
         """Return the backup with a safety rule applied at the next states."""
@@ -69,28 +73,32 @@ class Backup:
             next_q = next_q - self.handicap
         future = _row_maxima(np.ascontiguousarray(next_q, np.float64))
         future.clip(*self._possible_values, out=future)
-        future *= self._discount
+        future *= self.discount
         future += self.reward
         return future
 
-    @property
+    @cached_property
     def horizon(self) -> float:
-        """The number of steps over which rewards add up."""
-        return 1 / (1 - self.gamma) if self.gamma < 1 else max(self.reach, LEAST_HORIZON)
+        """The number of rows over which rewards add up, for a policy that takes short steps."""
+        if self.gamma == 1:
+            return max(self.reach, LEAST_HORIZON)
+        short = 1.0 if self.duration is None else float(np.quantile(self.duration, 0.1))
+        return float(1 / max(1 - self.gamma**short, 1e-12))
 
     @cached_property
     def reach(self) -> float:
         """How many steps a typical row looks ahead, before discounting or an ending stops it."""
-        return 1 / max(1 - self.gamma * float(self.continues.mean()), 1e-4)
+        return 1 / max(1 - float(self.discount.mean()), 1e-4)
 
     @cached_property
-    def _discount(self) -> Floats:
-        return self.gamma * self.continues
+    def discount(self) -> Floats:
+        """What the value of each row's next state counts for."""
+        return self.continues * (self.gamma if self.duration is None else self.gamma**self.duration)
 
     @cached_property
     def _possible_values(self) -> tuple[float, float]:
         """Bounds on any return, which keep an approximator that extrapolates from diverging."""
-        steps = self.horizon if self.gamma < 1 else 1e12
+        steps = 1 / max(1 - float(self.discount.max()), 1e-12)
         return min(self.reward.min(), 0) * steps, max(self.reward.max(), 0) * steps
 
 

@@ -23,6 +23,7 @@ from headstart.data.encoder import Encoder
 from headstart.data.transitions import Transitions
 from headstart.errors import ConvergenceWarning
 from headstart.learners.base import Learner, as_inputs, check_gamma, usable_rows
+from headstart.learners.level import Level
 from headstart.policy.policy import Policy, best_actions
 
 
@@ -35,7 +36,7 @@ class LSTDQ:
         features: The features of a state.
         inputs: The encoded rows.
         reward: Each row's reward.
-        discount: Each row's γ, which is 0 where it is terminal.
+        discount: Each row's γ to the power of its duration, or 0 where it is terminal.
         penalty: Added to the diagonal of A.
     """
 
@@ -82,7 +83,8 @@ class LSPI(Learner):
 
     Attributes:
         policy_: The fitted `Policy`.
-        weights_: A row for each feature and a column for each action.
+        weights_: A row for each feature and a column for each action. Rewards that lie far from
+            zero are first centred, and their level is added to the values.
         converged_: Whether the last policy is greedy in its own values.
         cycle_length_: The number of policies that recur: 1 on convergence, 0 at the limit.
         n_iterations_: The number of policies evaluated.
@@ -103,14 +105,15 @@ class LSPI(Learner):
 
     def fit(self, transitions: Transitions) -> Self:
         """Learn a policy from the transitions."""
-        rows = usable_rows(transitions)
+        rows = usable_rows(transitions, self.gamma)
         check_penalty(self.penalty)
         check_gamma(self.gamma, rows)
         check_counts(1, max_iterations=self.max_iterations)
         encoder = Encoder.fit(rows.state, rows.columns)
         inputs = as_inputs(rows, encoder)
         features = place(RadialBasis() if self.features is None else self.features, inputs.features)
-        discount = np.where(rows.terminal, 0.0, self.gamma)
+        level = Level.of(rows, self.gamma, if_far=True)
+        rows, discount = level.remove(rows), rows.discount(self.gamma)
         evaluate = LSTDQ(features, inputs, rows.reward, discount, self.penalty)
 
         allowed, each = _next_allowed(rows), np.arange(len(rows))
@@ -136,7 +139,7 @@ class LSPI(Learner):
             encoder,
             rows.actions,
             float(self.gamma),
-            linear_q(features, self.weights_),
+            level.restore(linear_q(features, self.weights_)),
             preparation=rows.preparation,
         )
         if not self.cycle_length_:

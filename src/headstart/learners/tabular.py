@@ -29,7 +29,7 @@ def is_table(inputs: Inputs, backup: Backup) -> bool:
     )
     if len(states) >= WELL_SAMPLED * len(first):
         return True
-    outcomes = (backup.reward, next_states * goes_on)
+    outcomes = (backup.reward, backup.discount, next_states * goes_on)
     is_certain = all((outcome == outcome[first][pair]).all() for outcome in outcomes)
     is_complete = len(first) == len(distinct) * inputs.n_actions
     return is_certain and (is_complete or len(states) >= 2 * len(first))

@@ -180,7 +180,7 @@ class Findings:
         rows, policy = self.own.rows.replace(task=None), self.policy
         inputs = as_inputs(rows, policy.encoder)
         future = policy.q_function(inputs.next_features).max(axis=1)
-        targets = rows.reward + policy.gamma * ~rows.terminal * future
+        targets = rows.reward + rows.discount(policy.gamma) * future
         if len(rows) < 4:
             return np.asarray(targets - targets.mean())
         regression = ForestRegression(

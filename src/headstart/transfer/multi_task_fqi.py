@@ -19,8 +19,10 @@ from headstart.data.screening import screen_fleet, screen_log
 from headstart.data.transitions import Transitions, align
 from headstart.errors import ConvergenceWarning, HeadstartError
 from headstart.learners.base import Estimator, as_inputs, usable_rows
+from headstart.learners.completion import complete
 from headstart.learners.fqi import FQI
 from headstart.learners.iteration import Backup, iterate
+from headstart.learners.level import Level
 from headstart.policy.fleet import FleetPolicy
 from headstart.policy.policy import Policy
 from headstart.transfer.fleets import likeness
@@ -114,16 +116,18 @@ class MultiTaskFQI(Estimator[FleetPolicy]):
                 "or use `TransferFQI`."
             )
         target = screen_log(target, self.gamma)
-        rows = usable_rows(target).conform(self._joint.columns, self._joint.actions_)
+        rows = usable_rows(target, self.gamma).conform(self._joint.columns, self._joint.actions_)
         inputs, caution = as_inputs(rows, self._joint.encoder), self._joint.caution
         fitter = self.features_.bind(inputs, np.random.default_rng(0), 1)
-        backup = Backup.of(rows, self.gamma).heeding(caution, inputs.next_features)
+        level = Level.of(rows, self.gamma, steps=self.n_iterations, if_far=True)
+        backup = Backup.of(level.remove(rows), self.gamma).heeding(caution, inputs.next_features)
         iterated = iterate(fitter, backup, self.n_iterations)
         if not iterated.converged and self.n_iterations is None:
             warnings.warn(
                 "The new task's values did not converge.", ConvergenceWarning, stacklevel=2
             )
-        return self._confined(replace(self._joint, q_function=fitter.q_function()), target)
+        values = level.restore(fitter.q_function())
+        return self._confined(replace(self._joint, q_function=values), target)
 
     @property
     def tasks_(self) -> list[str]:
@@ -182,7 +186,7 @@ class MultiTaskFQI(Estimator[FleetPolicy]):
 def _screen(
     tasks: Mapping[str, Transitions], gamma: float
 ) -> tuple[dict[str, Transitions], dict[str, str]]:
-    """Return the usable tasks under common columns and actions, and why the rest are not."""
+    """Return the usable tasks, completed and aligned, and why the rest are not usable."""
     if not isinstance(tasks, Mapping):
         raise HeadstartError(
             "`tasks` must be a dict from names to Transitions, as `by_task()` gives."
@@ -193,11 +197,11 @@ def _screen(
     usable, failures = {}, {}
     for name, rows in screen_fleet(named, gamma).items():
         try:
-            usable_rows(rows)
+            usable_rows(rows, gamma)
         except HeadstartError as error:
             failures[name] = str(error)
         else:
-            usable[name] = rows
+            usable[name] = complete(rows, gamma)
     if not usable:
         return {}, failures
     layouts = {name: _layout(rows) for name, rows in usable.items()}

@@ -1,6 +1,7 @@
 """`TransferFQI`: a policy for one task, with the help of others' rows."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +14,10 @@ from headstart.data.screening import screen_transfer
 from headstart.data.transitions import Transitions, align
 from headstart.errors import HeadstartError
 from headstart.learners.base import Learner, check_gamma
+from headstart.learners.completion import complete
 from headstart.learners.fqi import FQI
 from headstart.transfer.mappings.sources import Mappings, find_mappings, translate_sources
-from headstart.transfer.samples.base import TARGET, SampleMethod
+from headstart.transfer.samples.base import TARGET, SampleMethod, SourceUse
 from headstart.transfer.samples.baselines import Alone
 from headstart.transfer.samples.methods import find_method
 
@@ -72,6 +74,8 @@ class TransferFQI(Learner):
         check_gamma(self.gamma, None)
         target, sources = screen_transfer(target, sources, self.gamma)
         rng = np.random.default_rng(self.random_state)
+        target = None if target is None else complete(target, self.gamma)
+        sources = complete_each(sources, self.gamma)
         self.mappings_ = find_mappings(target, sources, self.mappings, rng)
         target, sources = align_tasks(
             target, translate_sources(target, sources, self.mappings_, rng)
@@ -88,8 +92,8 @@ class TransferFQI(Learner):
             settings["regressor"] = borrowed.regressor
         if self.replay is True and len(borrowed.transitions) > len(target):
             settings["replay"] = REPLAY_EFFORT
-        self.sources_ = dict(borrowed.sources)
-        self.transitions_ = borrowed.transitions
+        self.sources_ = {n: _on_whole(use, sources.get(n)) for n, use in borrowed.sources.items()}
+        self.transitions_ = borrowed.transitions.set_partial_aside()
         self.learner_ = FQI(**settings).fit(borrowed.transitions.trusting())
         self.policy_ = self.learner_.policy_
         self.converged_ = self.learner_.converged_
@@ -112,6 +116,25 @@ class TransferFQI(Learner):
         """The relevance of each source's rows, for the methods that measure it."""
         uses = self.sources_.items()
         return {name: use.relevance for name, use in uses if use.relevance is not None}
+
+
+def complete_each(sources: Mapping[str, Transitions], gamma: float) -> dict[str, Transitions]:
+    """Return the sources with their partial rows filled in, so that any method can use them."""
+    completed = {}
+    for name, rows in sources.items():
+        try:
+            completed[name] = complete(rows, gamma)
+        except HeadstartError as error:
+            raise HeadstartError(f'Source "{name}": {error}') from None
+    return completed
+
+
+def _on_whole(use: SourceUse, rows: Transitions | None) -> SourceUse:
+    """Return what became of a source's whole transitions, which are the rows that users count."""
+    if rows is None or len(rows) != use.rows:
+        return use
+    relevance = None if use.relevance is None else use.relevance[rows.is_whole]
+    return replace(use, weight=use.weight[rows.is_whole], relevance=relevance)
 
 
 def _check_types(target: Any, sources: Any) -> None:

@@ -48,14 +48,15 @@ def evaluate(
     """
     if method not in METHODS:
         raise HeadstartError(f'There is no estimator "{method}". {suggest(str(method), METHODS)}')
-    policy, rows = getattr(policy, "policy_", policy), usable_rows(transitions)
+    policy = getattr(policy, "policy_", policy)
     if isinstance(policy, FleetPolicy):
         settings = {"method": method, "gamma": gamma, "n_jobs": n_jobs}
-        tasks = rows.by_task()
+        tasks = transitions.by_task()
         return average(evaluate_each(policy, tasks, **settings, random_state=random_state), tasks)
     gamma = getattr(policy, "gamma", None) if gamma is None else gamma
     if gamma is None:
         raise HeadstartError("Give `gamma`, since only a policy has a discount of its own.")
+    rows = usable_rows(transitions, gamma)
     check_gamma(gamma, rows)
     with one_blas_thread():
         log = Log(rows, gamma, np.random.default_rng(random_state), count_threads(n_jobs))

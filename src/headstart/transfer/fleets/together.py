@@ -18,6 +18,7 @@ from headstart.errors import HeadstartError
 from headstart.learners.base import as_inputs
 from headstart.learners.fqi import FQI
 from headstart.learners.iteration import Backup
+from headstart.learners.level import Level
 from headstart.learners.solve import Solver
 from headstart.policy.caution import Caution
 from headstart.policy.policy import Policy
@@ -112,7 +113,7 @@ def _borrow(method: SampleMethod, seed: int, tasks: dict[str, Transitions]) -> B
 def _caution_from(own: Transitions, joint: Policy, learner: FQI) -> Caution | None:
     """Return the safety rule of the tasks' own rows: borrowed copies would fake lopsided logs."""
     inputs = as_inputs(own.conform(joint.columns, joint.actions_), joint.encoder)
-    backup = Backup.of(own, joint.gamma)
+    backup = Backup.of(Level.of(own, joint.gamma, if_far=True).remove(own), joint.gamma)
     rng = np.random.default_rng(learner.random_state)
     return Solver(inputs, backup, None, 1, True, 0.0, rng, 1).solve().caution
 

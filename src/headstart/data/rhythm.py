@@ -18,7 +18,7 @@ as often as the calmer actions are."""
 
 
 @dataclass(frozen=True)
-class Clock:
+class Rhythm:
     """The step from each sorted row to the next.
 
     Attributes:
@@ -36,18 +36,18 @@ class Clock:
     is_by_action: bool = False
 
 
-def read_clock(
+def find_rhythm(
     step: Floats, counted: Bools, task: Ints, max_gap: float | None, taken: Callable[[], Ints]
-) -> Clock:
+) -> Rhythm:
     """Return the rhythm of the `counted` steps, given rows sorted by task.
 
     `taken` gives each row's action, from 0. A log that never misses a tick does not wait for it.
     """
     steps = step[counted]
     if not len(steps):
-        return Clock(np.zeros_like(counted), max_gap=max_gap or np.inf)
+        return Rhythm(np.zeros_like(counted), max_gap=max_gap or np.inf)
     if steps.min() == steps.max() <= (max_gap or np.inf):
-        return Clock(np.zeros_like(counted), None, float(steps[0]), max_gap or 1.5 * steps[0])
+        return Rhythm(np.zeros_like(counted), None, float(steps[0]), max_gap or 1.5 * steps[0])
     action = taken()
     if max_gap is None:
         longest = _each_task(_longest, step, counted, task)
@@ -57,7 +57,7 @@ def read_clock(
         longest = np.array(max_gap)
     hole = counted & (step > longest * (1 + 1e-9))
     if not (linked := counted & ~hole).any():
-        return Clock(hole, max_gap=max_gap)
+        return Rhythm(hole, max_gap=max_gap)
 
     usual = _each_task(_median, step, linked, task)
     duration = np.where(linked, step / usual, 1.0)
@@ -68,11 +68,11 @@ def read_clock(
         typical = np.ones(action.max() + 1)
         for each, rows in enumerate(groups(action[linked])):
             typical[each] = _median(lengths[rows]) if len(rows) else 1
-        return Clock(hole, np.where(linked, step / shared, typical[action]), shared, max_gap, True)
+        return Rhythm(hole, np.where(linked, step / shared, typical[action]), shared, max_gap, True)
     is_regular = _each_task(_regularity, step, linked, task) >= 0.5
     duration[is_regular & (np.abs(duration - 1) <= JITTER)] = 1
     common = _median(step[linked]) if np.ptp(usual) <= JITTER * usual.min() else None
-    return Clock(hole, None if (duration == 1).all() else duration, common, max_gap)
+    return Rhythm(hole, None if (duration == 1).all() else duration, common, max_gap)
 
 
 def _each_task(measure: Callable[[Floats], float], step: Floats, used: Bools, task: Ints) -> Floats:
