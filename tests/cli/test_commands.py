@@ -15,7 +15,7 @@ FLAGS = "--state load --action move --reward gain --task home --time time"
 
 def test_fit_then_act(run, monkeypatch):
     summary = json.loads(run(f"fit log.csv {FLAGS} --target North --gamma 0 --out p --json"))
-    assert (summary["target_rows"], summary["sources"]["south"]["rows"]) == (119, 119)
+    assert (summary["target_rows"], summary["sources"]["south"]["rows"]) == (120, 120)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"note;LOAD\n=1+1;-1,5\n-2;1,5")))
     assert run("act p").splitlines() == ["note,load,recommended", "'=1+1,-1.5,-1.0", "-2,1.5,1.0"]
     assert "Agrees with the policy" in run("export p --onnx p.onnx --tree log.csv")

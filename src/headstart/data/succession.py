@@ -36,7 +36,8 @@ def find_succession(
     duration = runs.rhythm.duration
     if duration is None or layout.one_step:
         duration = np.ones(len(state))
-    is_stream = not (layout.episode or layout.one_step or runs.truncated.any())
+    has_episodes = bool(layout.episode and runs.group[-1]) or runs.truncated[:-1].any()
+    is_stream = not (has_episodes or layout.one_step)
     if next_state is None:
         return Succession(runs.continues, runs.continues, None, duration, is_stream)
     state, next_state, named = state[runs.order], next_state[runs.order], len(layout.state)

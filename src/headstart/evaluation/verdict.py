@@ -20,6 +20,7 @@ from headstart.data.screening import screen_transfer
 from headstart.data.transitions import Transitions
 from headstart.errors import ConvergenceWarning, HeadstartError, suggest
 from headstart.evaluation.folds import N_FOLDS, PLENTY, Fold, divide, stretches
+from headstart.evaluation.off_policy.episodes import is_stream
 from headstart.evaluation.off_policy.estimators import best_score
 from headstart.evaluation.off_policy.fitted import FittedValues
 from headstart.evaluation.off_policy.importance import logged_return
@@ -58,8 +59,7 @@ class Verdict:
         if rival not in self.gains:
             raise HeadstartError(f'There is no rival "{rival}". {suggest(rival, self.gains)}')
         gain = self.gains[rival]
-        scale = 1e-9 * abs(self.values[rival].value)  # Rounding alone is no evidence.
-        return BETTER if gain.low > scale else WORSE if gain.high < -scale else UNCLEAR
+        return BETTER if gain.low > 0 else WORSE if gain.high < 0 else UNCLEAR
 
     def to_dict(self) -> dict[str, Any]:
         """Return the verdict, ready for JSON."""
@@ -125,18 +125,25 @@ def judge(
         rivals = {name: as_rule(rule, rows) for name, rule in (rules or {}).items()}
         if rows.baseline is not None:
             rivals[BASELINE] = imitate(rows, rng)
-        rows = rows.replace(episode=episodes.episode)
+        rows = rows.replace(episode=episodes.episode, is_stream=is_stream(rows))
         if len(rows) > PLENTY:  # The judged rows are then enough for the estimator's models too.
             rows = rows[folds[0].judged]
             folds = [replace(folds[0], judged=np.ones(len(rows), np.bool_))]
         log = Log(rows, learner.gamma, rng, count_threads(learner.n_jobs))
         scores = _score(log, folds, [each | rivals for each in fitted])
-    gains = {name: scores[POLICY] - score for name, score in scores.items() if name != POLICY}
+    gains = {name: _lead(scores[POLICY], score) for name, score in scores.items() if name != POLICY}
     return Verdict(
         _basis(folds),
         {name: log.estimate(score) for name, score in scores.items()},
-        {name: log.estimate(gain) for name, gain in gains.items()},
+        {name: log.gain(gain) for name, gain in gains.items()},
     )
+
+
+def _lead(ours: Score, theirs: Score) -> Score:
+    gain = ours - theirs
+    return replace(
+        gain, unknown=gain.unknown + 1e-9 * abs(theirs.value)
+    )  # Rounding is no evidence.
 
 
 def _basis(folds: list[Fold]) -> str:
@@ -150,8 +157,8 @@ def _basis(folds: list[Fold]) -> str:
 
 
 def _score(log: Log, folds: list[Fold], rules: list[dict[str, Rule]]) -> dict[str, Score]:
-    """Return each contender's score, averaged over the folds' episodes."""
-    weather, first = Weather.find(log), log.episodes.first
+    """Return each contender's score, averaged over the folds' starts."""
+    weather, first = Weather.find(log), log.starts
     sizes = np.array([log.rows.weight[first] @ fold.judged[first] for fold in folds])
     scores = {}
     for name in track(rules[0], "Judging", len(rules[0])):

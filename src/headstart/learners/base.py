@@ -66,15 +66,20 @@ class Learner(Estimator[Policy]):
         return self._policy().q_values(states)
 
 
-def usable_rows(transitions: Transitions, gamma: float) -> Transitions:
-    """Return the decisions that have weight, completed, listing only the actions that they take."""
+def check_transitions(transitions: Any) -> Transitions:
+    """Return the argument, or refuse it if it is something else, such as a data frame."""
     if not isinstance(transitions, Transitions):
         raise HeadstartError(
             f"Expected Transitions, not {type(transitions).__name__}. "
             "Make them with `headstart.read` or `headstart.Transitions`."
         )
+    return transitions
+
+
+def usable_rows(transitions: Transitions, gamma: float) -> Transitions:
+    """Return the decisions that have weight, completed, under the actions and labels they hold."""
     check_shares(gamma=gamma)
-    rows = transitions.decisions(gamma)
+    rows = check_transitions(transitions).decisions(gamma)
     rows = complete(rows if rows.weight.all() else rows[rows.weight > 0], gamma)
     if not len(rows):
         raise HeadstartError("There are no transitions to learn from.")

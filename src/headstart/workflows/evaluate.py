@@ -65,7 +65,8 @@ def evaluate_logs(
             )
         every = {policy.task_name(name): own for name, own in rows.by_task().items()}
         skipped = [name for name in every if name in policy.failures]
-        tasks = {name: own for name, own in every.items() if name not in policy.failures}
+        step = one.preparation.get("step")
+        tasks = {n: own.in_steps_of(step) for n, own in every.items() if n not in policy.failures}
         if not tasks:
             policy.policy(skipped[0])  # Raises, with the reason why it has no policy.
         values = evaluate_each(policy, tasks, **settings)
@@ -87,5 +88,6 @@ def evaluate_logs(
             target, own, _ = split_tasks(rows, name, hint="Choose another with --target.")
             rows = rows if own is None else own
     one = policy.policy(target) if isinstance(policy, FleetPolicy) else policy
+    rows = rows.in_steps_of(one.preparation.get("step"))
     value, behaviour = (evaluate(each, rows, gamma=one.gamma, **settings) for each in (one, None))
     return Evaluation(value, behaviour, {}, len(rows), learned_from(one, rows))

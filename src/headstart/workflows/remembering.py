@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from headstart.data.columns import NO_STATE
 from headstart.data.labels import JOIN, as_text
 from headstart.data.layout import Layout
 from headstart.data.opening import open_table
@@ -27,6 +28,8 @@ def remember(
         part: list(names) for part, names in layout.items() if isinstance(names, tuple | dict)
     }
     reading |= {part: [as_text(layout[part])] for part in ("max_gap", "dates") if layout[part]}
+    if layout["one_step"]:
+        reading["one_step"] = ["true"]
     if name is not None:
         reading["target"] = [name]
     if rows is not None:
@@ -49,10 +52,13 @@ def recall_keywords(policy: Policy, source: Any, given: Mapping[str, Any]) -> di
 
 def _recall(policy: Policy, source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     reading = _reading(policy)
+    if policy.gamma == 0 or reading.get("one_step"):
+        given = {"one_step": True, **given}
     if "action" in given:
         plain = policy.columns[: len(policy.columns) - len(derived_names(policy.preparation))]
         derived = {part: reading[part] for part in ("calendar", "lag") if part in reading}
-        return {"state": [column.name for column in plain], **derived, **given}
+        names = [column.name for column in plain if column not in NO_STATE]
+        return {"state": names, **derived, **given}
     keywords: dict[str, Any] = {p: reading[p] for p in vars(Layout()) if p in reading}
     keywords |= {part: reading[part][0] for part in ("max_gap", "dates") if part in reading}
     if "bins" in reading:

@@ -1,12 +1,13 @@
 """How a log's rows follow each other."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from headstart.arrays import Bools, Ints
+from headstart.arrays import Floats, Ints
 from headstart.data.columns import same_states
 from headstart.data.transitions import Transitions
 
@@ -54,13 +55,17 @@ class Episodes:
         """Each row's stretch of consecutive rows: its episode, unless there are too few."""
         return self.cut(int(np.ceil(len(self.step) / FEWEST_PIECES))).episode
 
-    @cached_property
-    def unbroken(self) -> Bools:
-        """Which rows are reached from their episode's first without a hole."""
-        last = np.full(len(self.first), len(self.step))
-        ends = self.successor < 0
-        np.minimum.at(last, self.episode[ends], self.step[ends])
-        return np.asarray(self.step <= last[self.episode])
+    def returns(self, reward: Floats, carry: Floats) -> Floats:
+        """Return the discounted sum of the rewards from each row to the end of its run."""
+        for ahead, discount in self._leaps(carry):
+            reward = reward + discount * reward[ahead]
+        return reward
+
+    def flow(self, mass: Floats, carry: Floats) -> Floats:
+        """Return how much of the mass that starts at each row passes through each, discounted."""
+        for ahead, discount in self._leaps(carry):
+            mass = mass + np.bincount(ahead, discount * mass, len(mass))
+        return mass
 
     def cut(self, length: int) -> Self:
         """Return the episodes, with any that is twice this long cut into even parts."""
@@ -72,3 +77,20 @@ class Episodes:
         np.minimum.at(start, episode, self.step)
         successor = np.where(episode[self.successor] == episode, self.successor, -1)
         return type(self)(episode, self.step - start[episode], successor)
+
+    def _leaps(self, carry: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """Yield the row 1, 2, 4, ... steps on from each, and its discount, or 0 for none."""
+        ahead, discount = self.successor.clip(0), carry * (self.successor >= 0)
+        while discount.any():
+            yield ahead, discount
+            ahead, discount = ahead[ahead], discount * discount[ahead]
+
+
+def is_stream(rows: Transitions) -> bool:
+    """Return whether the rows are of a system that just runs on, and so has no first state."""
+    return not rows.terminal.any() and (rows.is_stream or not rows.episode_index().any())
+
+
+def find_starts(rows: Transitions, episodes: Episodes) -> Ints:
+    """Return the rows over whose states a value is averaged: the first ones, or a stream's all."""
+    return np.arange(len(rows)) if is_stream(rows) else episodes.first

@@ -10,14 +10,18 @@ from headstart.arrays import Seed
 from headstart.compiled import count_threads, one_blas_thread
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError, suggest
-from headstart.evaluation.off_policy.episodes import Episodes
+from headstart.evaluation.off_policy.episodes import Episodes, find_starts
 from headstart.evaluation.off_policy.fitted import FittedValues
-from headstart.evaluation.off_policy.importance import importance_sampling, logged_return
+from headstart.evaluation.off_policy.importance import (
+    importance_sampling,
+    logged_return,
+    one_step_doubly_robust,
+)
 from headstart.evaluation.off_policy.log import Log
 from headstart.evaluation.off_policy.replayed import Weather
 from headstart.evaluation.off_policy.rules import as_rule
 from headstart.evaluation.off_policy.score import Estimate, Score
-from headstart.learners.base import check_gamma, usable_rows
+from headstart.learners.base import check_gamma, check_transitions, usable_rows
 from headstart.policy.fleet import FleetPolicy
 from headstart.progress import track
 
@@ -35,14 +39,15 @@ def evaluate(
 ) -> Estimate:
     """Estimate a policy's return from the episodes' first states, with a 95% interval.
 
-    What follows a cut-off counts. Use rows that the policy did not learn from.
+    A stream has no first state, so its value is averaged over all of them. What follows a cut-off
+    counts. Use rows that the policy did not learn from.
 
     Args:
         policy: A policy or fitted learner; a function from an array of states to actions; or
             None for the logged behaviour. A fleet's answers each row by its task.
         transitions: The log.
         method: "auto", "fqe", "importance" or "doubly-robust".
-        gamma: The discount; by default the policy's.
+        gamma: The discount; by default the policy's. At 0, each row is a decision of its own.
         n_jobs: The number of threads; -1 is every core. It never changes the result.
         random_state: A seed or generator.
     """
@@ -51,12 +56,15 @@ def evaluate(
     policy = getattr(policy, "policy_", policy)
     if isinstance(policy, FleetPolicy):
         settings = {"method": method, "gamma": gamma, "n_jobs": n_jobs}
-        tasks = transitions.by_task()
+        check_transitions(transitions)
+        tasks = {name: own for name, own in transitions.by_task().items() if own.weight.any()}
         return average(evaluate_each(policy, tasks, **settings, random_state=random_state), tasks)
     gamma = getattr(policy, "gamma", None) if gamma is None else gamma
     if gamma is None:
         raise HeadstartError("Give `gamma`, since only a policy has a discount of its own.")
-    rows = usable_rows(transitions, gamma)
+    # The policy's γ is for the usual step of the log that it learned from.
+    usual_step = getattr(policy, "preparation", {}).get("step")
+    rows = usable_rows(check_transitions(transitions).in_steps_of(usual_step), gamma)
     check_gamma(gamma, rows)
     with one_blas_thread():
         log = Log(rows, gamma, np.random.default_rng(random_state), count_threads(n_jobs))
@@ -88,21 +96,25 @@ def evaluate_each(
 
 
 def average(estimates: dict[str, Estimate], tasks: Mapping[str, Transitions]) -> Estimate:
-    """Return the mean over all the tasks' episodes.
+    """Return the mean over all the tasks' starts.
 
     The tasks' errors may share a cause, such as the weather, so they are not taken to cancel.
     """
-    counts = [len(Episodes.of(tasks[name]).first) for name in estimates]
+    counts = [len(find_starts(tasks[name], Episodes.of(tasks[name]))) for name in estimates]
     parts = [(each.value, each.low, each.high, each.unsupported) for each in estimates.values()]
     value, low, high, unsupported = np.average(parts, axis=0, weights=counts).tolist()
-    return Estimate(value, low, high, "mean over tasks", unsupported)
+    steps = [each.per_step for each in estimates.values() if each.per_step is not None]
+    per_step = float(np.average(steps, weights=counts)) if len(steps) == len(counts) else None
+    return Estimate(value, low, high, "mean over tasks", unsupported, per_step)
 
 
 def best_score(fitted: FittedValues, weather: Weather | None) -> tuple[Score, str]:
-    """Return the replayed score if its model is good and the fitted values do not refute it."""
+    """Return the score by logged probabilities, or by a replay that is not refuted, or else FQE."""
+    if (score := one_step_doubly_robust(fitted)) is not None:
+        return score, "doubly-robust"
     corrected = fitted.corrected()
     if weather is not None and (replayed := weather.score(fitted)) is not None:
-        check = fitted.log.estimate(corrected)
+        check = fitted.log.gain(corrected)
         if abs(replayed.value - check.value) <= check.high - check.low:
             return replayed, "replay"
     return corrected, "corrected fqe"

@@ -3,13 +3,14 @@
 FQE is FQI with one action allowed in each next state: the policy's. Its values Q are biased, as
 any smoother's are. But for any Q, with w the weights of `occupancy`,
 
-    value  =  mean over starts of Q(s, π(s))  +  Σ rows w · δ,     δ = r + γ Q(s′, π(s′)) − Q(s, a),
+    value  =  mean over starts of Q(s, π(s))  +  Σ rows w · δ,    δ = r + γᵏ Q(s′, π(s′)) − Q(s, a),
 
 so only the product of the errors in Q and in w is left (Kallus and Uehara 2022). The terms of
-the sum also show how much each row's luck moved the estimate.
+the sum also show how much each row's luck moved the estimate. A row lasts k usual steps.
 """
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -48,8 +49,7 @@ class FittedValues:
         next_action = self._judged_as[self._chosen]
 
         only = np.eye(inputs.n_actions, dtype=np.bool_)[self._taught_as[next_action[taught]]]
-        reward, continues = log.rows.reward[taught], log.backup.continues[taught]
-        backup = Backup(reward, continues, log.gamma, np.where(only, 0, np.inf))
+        backup = Backup.of(log.rows[taught].replace(next_allowed=only), log.gamma)
         trees = ExtraTrees(4, leaf_size=1) if log.is_table else ExtraTrees(N_TREES)
         fitter = trees.bind(inputs[taught], log.rng, log.n_threads)
         iterated = iterate(fitter, backup, tolerance=EXACT if log.is_table else TOLERANCE)
@@ -71,9 +71,10 @@ class FittedValues:
         """Return the fitted value of each decision."""
         return self._q(features)[np.arange(len(action)), self._taught_as[self._judged_as[action]]]
 
+    @cached_property
     def starts(self) -> tuple[Ints, Visits]:
-        """Return the first row of each judged episode, and the policy's decisions there."""
-        rows, first = self.log.rows, self.log.episodes.first
+        """The judged rows that serve as starts, and the policy's decisions there."""
+        rows, first = self.log.rows, self.log.starts
         first = first[self.judged[first]]
         action = self.rule(rows.state[first], None if rows.allowed is None else rows.allowed[first])
         shares = rows.weight[first] / rows.weight[first].sum()
@@ -85,13 +86,13 @@ class FittedValues:
 
     def direct(self) -> Score:
         """Return the mean fitted value of the starts, uncorrected."""
-        first, starts = self.starts()
+        first, starts = self.starts
         values = self.value(starts.features, starts.action)
         return Score.mean(values, starts.mass, first, len(self.log))
 
     def corrected(self) -> Score:
         """Return the value of the starts."""
-        return self.direct() + self.correction(self.starts()[1])
+        return self.direct() + self.correction(self.starts[1])
 
     def correction(self, visits: Visits) -> Score:
         """Return what to add to the fitted value of these decisions and all that follow."""

@@ -1,7 +1,7 @@
 """A log, prepared once for every policy that is judged on it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -10,10 +10,11 @@ import numpy as np
 from headstart.arrays import Bools, Floats, Ints
 from headstart.data.encoder import Encoder
 from headstart.data.transitions import Transitions
-from headstart.evaluation.off_policy.episodes import Episodes
+from headstart.evaluation.off_policy.episodes import Episodes, find_starts, is_stream
 from headstart.evaluation.off_policy.score import Estimate, Score
 from headstart.learners.base import as_inputs
 from headstart.learners.iteration import Backup
+from headstart.learners.level import Level
 from headstart.learners.support import Support, count_support, find_support
 from headstart.learners.tabular import is_table
 
@@ -37,7 +38,13 @@ class Visits:
 
 
 class Log:
-    """Transitions, with what every estimator needs to know of them."""
+    """Completed rows, with what every estimator needs to know of them.
+
+    Attributes:
+        rows: The rows, with their `level` taken off the rewards. `estimate` adds it back.
+        starts: The rows over whose states a value is averaged.
+        carry: What the future counts for after each row.
+    """
 
     def __init__(
         self,
@@ -46,13 +53,16 @@ class Log:
         rng: np.random.Generator,
         n_threads: int = 1,
     ) -> None:
+        self.level = Level.of(rows, gamma)
+        rows = self.level.remove(rows)
         self.rows, self.gamma, self.rng, self.n_threads = rows, gamma, rng, n_threads
         self.episodes = Episodes.of(rows)
+        self.is_stream, self.starts = is_stream(rows), find_starts(rows, self.episodes)
         self.encoder = Encoder.fit(rows.state, rows.columns)
         self.inputs = as_inputs(rows.replace(task=None), self.encoder)
         self.next_state: Floats = rows.reached
-        self.backup = Backup(rows.reward, np.where(rows.terminal, 0.0, 1.0), gamma)
-        self.carry: Floats = gamma * self.backup.continues
+        self.backup = Backup.of(rows.replace(next_allowed=None), gamma)
+        self.carry: Floats = self.backup.discount
         self.is_table = is_table(self.inputs, self.backup)
 
     def __len__(self) -> int:
@@ -98,4 +108,23 @@ class Log:
 
     def estimate(self, score: Score, method: str = "") -> Estimate:
         """Return a score's value with its interval."""
-        return score.estimate(self.episodes.piece, method)
+        return self.gain(replace(score, value=score.value + self.level.value), method)
+
+    def gain(self, difference: Score, method: str = "") -> Estimate:
+        """Return the difference between two scores, with its interval."""
+        more = self._unseen_luck
+        difference = replace(
+            difference, luck=more * difference.luck, exposure=more * difference.exposure
+        )
+        estimate = difference.estimate(self.episodes.piece, method)
+        per_step = estimate.value * (1 - self.gamma) if self.is_stream else None
+        return replace(estimate, per_step=per_step)
+
+    @cached_property
+    def _unseen_luck(self) -> float:
+        """How many times larger the luck is than it looks, since filled-in rewards show none."""
+        rows = self.rows
+        kinds = [kind for kind in (rows.terminal, ~rows.terminal) if rows.has_reward[kind].any()]
+        spread = [kind.sum() * rows.reward[kind & rows.has_reward].var() for kind in kinds]
+        shortfall = [1 / rows.has_reward[kind].mean() for kind in kinds]
+        return float(np.average(shortfall, weights=spread)) if any(spread) else 1.0

@@ -20,7 +20,7 @@ from headstart.learners.replay.influence import find_controlled, find_jolted
 from headstart.learners.replay.outcomes import OutcomeModel
 from headstart.learners.replay.trial import may_pay
 
-FEWEST_EPISODES, RUNS = 5, 240
+FEWEST_EPISODES, RUNS, MOST_STARTS = 5, 240, 1_000
 MOST_ROWS, MOST_STEPS = 20_000, 400
 
 
@@ -53,18 +53,22 @@ class Weather:
         log, errors = self.log, self._errors(fitted)
         if np.square(errors).sum() > 0.8 * np.square(fitted.errors).sum():
             return None
-        first, starts = fitted.starts()
-        copies = -(-RUNS // len(first))
+        first, starts = fitted.starts
+        tried = np.arange(len(first))
+        if log.is_stream and len(first) > MOST_STARTS:  # A sample corrects the fitted values.
+            marks = np.arange(MOST_STARTS) + log.rng.random(MOST_STARTS)
+            tried = (marks * len(first) / MOST_STARTS).astype(np.int64)
+        copies, shares = -(-RUNS // len(tried)), starts.mass[tried] / starts.mass[tried].sum()
         returns, taken, left = self._run(
-            fitted, first.repeat(copies), starts.mass.repeat(copies) / copies
+            fitted, first[tried].repeat(copies), shares.repeat(copies) / copies
         )
         known = fitted.known(taken)
         missed = fitted.weigh_balanced(
             fitted.occupancy.nearest(known), known, 0 * log.carry, errors
         )
-        replayed = Score.mean(
-            returns.reshape(-1, copies).mean(axis=1), starts.mass, first, len(log)
-        )
+        expected = fitted.value(starts.features[tried], starts.action[tried])
+        surprise = returns.reshape(-1, copies).mean(axis=1) - expected
+        replayed = fitted.direct() + Score.mean(surprise, shares, first[tried], len(log))
         return replayed + missed + fitted.doubt(taken, errors) + fitted.correction(left)
 
     def _run(self, fitted: FittedValues, at: Ints, shares: Floats) -> tuple[Floats, Visits, Visits]:

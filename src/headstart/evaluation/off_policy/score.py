@@ -16,6 +16,7 @@ class Estimate:
     Attributes:
         method: The estimator that gave it.
         unsupported: The share of the policy's decisions that have next to no logged rows.
+        per_step: For a stream, the steady reward for each usual step that is worth as much.
     """
 
     value: float
@@ -23,9 +24,13 @@ class Estimate:
     high: float
     method: str = ""
     unsupported: float = 0.0
+    per_step: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.number(self.value)} (95% interval {self.span})"
+        text = f"{self.number(self.value)} (95% interval {self.span})"
+        if self.per_step is None or not self.value:
+            return text
+        return f"{text}, or {self.number(self.per_step, self.per_step / self.value)} a step"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields for JSON, where a bound that is infinite becomes None."""
@@ -38,10 +43,10 @@ class Estimate:
             return "unbounded"
         return f"{self.number(self.low)} to {self.number(self.high)}"
 
-    def number(self, value: float) -> str:
-        """Return a number with as many decimals as the interval's width warrants."""
-        width = self.high - self.low
-        scale = max(width if np.isfinite(width) else abs(self.value), 1e-4 * abs(self.value))
+    def number(self, value: float, unit: float = 1.0) -> str:
+        """Return a number with as many decimals as the interval's width, times `unit`, warrants."""
+        width, size = self.high - self.low, abs(self.value)
+        scale = unit * max(width if np.isfinite(width) else size, min(1e-4 * size, 0.1))
         return f"{value:z,.{max(0, 2 - int(np.ceil(np.log10(scale / 3 or 1))))}f}"
 
 
