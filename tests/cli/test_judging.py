@@ -30,8 +30,8 @@ def test_evaluate_reads_a_log_as_the_policys_was(run):
     pl.read_csv("log.csv").filter(home="south").drop("home").write_csv("new.csv")
     found = json.loads(run("evaluate p log.csv --target south --json"))
     assert found == json.loads(run("evaluate p new.csv --json"))
-    assert found["value"] == pytest.approx(abs(pl.read_csv("new.csv")["load"][0]), abs=0.3)
-    assert "119 transitions" in run("evaluate p log.csv")
+    assert found["value"] == pytest.approx(pl.read_csv("new.csv")["load"].abs().mean(), abs=0.1)
+    assert "120 transitions" in run("evaluate p log.csv")
     assert "240 transitions" in run("evaluate p log.csv --action move --reward gain --terminal one")
 
 
@@ -72,7 +72,9 @@ def test_a_fleet_gets_one_file_and_survives_a_bad_unit(run):
     log = pl.read_csv("log.csv").with_columns(
         gain=pl.when(home="south").then(-pl.col("gain")).otherwise("gain")
     )
-    pl.concat([log, log.head(1).with_columns(home=pl.lit("lone"))]).write_csv("all.csv")
+    pl.concat(
+        [log, log.head(1).with_columns(home=pl.lit("lone"), gain=None)], how="vertical_relaxed"
+    ).write_csv("all.csv")
     printed = run(f"fit all.csv {FLAGS} --all --verdict --out p --report r.html")
     assert 'No policy for "lone"' in printed
     assert "2 of 3 units have a policy" in Path("r.html").read_text()

@@ -121,7 +121,7 @@ def test_episodes_survive_interleaving_holes_and_endings():
     episodes = Episodes.of(rows)
     assert episodes.first.tolist() == [0, 1, 5]
     assert episodes.successor.tolist() == [2, 3, -1, -1, -1, -1]
-    assert episodes.unbroken.tolist() == [True, True, True, True, False, True]
+    assert episodes.returns(np.ones(6), np.full(6, 0.5)).tolist() == [1.5, 1.5, 1, 1, 1, 1]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ row of its episode, or else just before one, or else beside the nearest of its t
 
 import numpy as np
 
-from headstart.arrays import Bools, Floats, Ints
+from headstart.arrays import Bools, Floats, Ints, Labels
 
 BESIDE = 0.25
 """A partial row's place is its whole row's position, plus or minus this."""
@@ -14,7 +14,7 @@ ALONE = -1.0
 """The place of a row whose task has no whole row."""
 
 
-def find_places(is_whole: Bools, episode: Ints, task: Ints) -> Floats:
+def find_places(is_whole: Bools, episode: Labels, task: Labels) -> Floats:
     """Return the place of each row that is not whole."""
     whole, partial = np.flatnonzero(is_whole), np.flatnonzero(~is_whole)
     places = np.full(len(partial), ALONE)
@@ -24,8 +24,9 @@ def find_places(is_whole: Bools, episode: Ints, task: Ints) -> Floats:
     neighbours = {-BESIDE: after.clip(max=len(whole) - 1), BESIDE: (after - 1).clip(0)}
     for group in (task, episode):  # The last match is the best.
         for side, neighbour in neighbours.items():
-            matches = group[whole[neighbour]] == group[partial]
-            matches &= (whole[neighbour] < partial) == (side > 0)
+            host = whole[neighbour]
+            matches = (task[host] == task[partial]) & (group[host] == group[partial])
+            matches &= (host < partial) == (side > 0)
             places[matches] = neighbour[matches] + side
     return places
 
@@ -54,4 +55,4 @@ def fold_idle(acts: Bools, reward: Floats, duration: Floats, gamma: float) -> tu
     discounted = gamma ** (began - began[acts][decision]) * np.nan_to_num(reward)
     total = np.bincount(decision, discounted)
     is_paid = np.bincount(decision, ~np.isnan(reward)) > 0
-    return np.where(is_paid, total, np.nan), np.bincount(decision, duration)
+    return np.where(is_paid, total, np.nan), np.bincount(decision, duration).astype(np.float64)

@@ -60,7 +60,7 @@ def _with_next_states(
     def locate(some: Ints) -> Floats:
         """Return the rows' places, shaken so that each of several equal rows has its chance."""
         places = (features[some] - features[0]) / scale
-        return places + 1e-7 * rng.random(places.shape)
+        return np.asarray(places + 1e-7 * rng.random(places.shape))
 
     donor = np.where(stranded, -1, np.arange(len(rows)))
     action = rows.action_index

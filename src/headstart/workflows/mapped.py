@@ -36,7 +36,8 @@ def read_mapped(
             own["state"] = _source_columns(mapping, own.get("state", ()))
         own |= tables.get(name, {}).get("columns", {})
         if own.get("task") in (None, "", FILE_NAME, [FILE_NAME], []):
-            rows = read(file, **{**own, "task": None})
+            own["task"] = None
+            rows = read(file, **own)
             left_out = {name: rows.left_out.get("", {})}
             rows = rows.replace(task=np.full(len(rows), name), left_out=left_out)
         else:
