@@ -64,7 +64,7 @@ def evaluate_logs(
                 "Name its column of units with --task, or its one unit with --target."
             )
         every = {policy.task_name(name): own for name, own in rows.by_task().items()}
-        skipped = [name for name in every if name in policy.failures]
+        skipped = [name for name in {**every, **rows.left_out} if name in policy.failures]
         step = one.preparation.get("step")
         tasks = {n: own.in_steps_of(step) for n, own in every.items() if n not in policy.failures}
         if not tasks:
