@@ -90,6 +90,7 @@ BODY = "".join(f"2025-03-01 0{at}:00,{at}.5,{'xy'[at % 2]},{at}\n" for at in ran
     ("top", "names"),
     [
         ("t,s,a,r\n,kW,,EUR\n", "t,s,a,r"),
+        ("t,s,a,r\n,-,,-\n", "t,s,a,r"),
         ("t,s,a,r\n,[kW],,\n", "t,s,a,r"),
         ("Export 2\n\n,Pump,Pump,Pump\n,s,a,r\nclock,(bar),,(EUR)\n", "clock,s,a,r"),
         ("TOA5,Mast,CR300,4711\nt,s,a,r\nTS,V,,mm\n,Avg,Smp,Tot\n", "t,s,a,r"),

@@ -28,6 +28,7 @@ def workbook(*sheets, edit=lambda sheet: None, hidden=(), corner=(0, 0)):
 def test_a_hidden_sheet_gives_way_to_a_visible_one():
     assert hs.read(workbook(STALE, LOG, hidden=[0]), **NAMES).reward.tolist() == [1, 2, 3]
     assert survey(workbook(STALE, LOG, hidden=[0]))["rows"] == 4
+    assert survey(workbook([["Notes"], ["None"]], LOG))["rows"] == 4
     assert len(hs.read(workbook(LOG, [["Charts"]], hidden=[0]), **NAMES)) == 3
     with pytest.raises(hs.HeadstartError, match='hidden sheet "Sheet1"'):
         hs.read(workbook(STALE, [["s", "a", "gain"], *LOG[1:]], hidden=[0]), **NAMES)

@@ -22,6 +22,7 @@ Row = Sequence[str]
 
 _VALUE = re.compile(r"[-+−(]?[.,]?\d[\W\d]*([eE][-+]?\d+)?|.*\d:\d\d.*")
 _UNIT = re.compile(r"[\[(].*[\])]")
+_DASH = re.compile(r"\s*[-–—]+\s*")
 _TOTAL = re.compile(r"\W*(grand )?(totals?|sum)\W*", re.IGNORECASE)
 
 
@@ -78,7 +79,8 @@ def _stacked(rows: Sequence[Row], anchor: int, wanted: Wanted) -> Header:
     while start > max(0, anchor - MOST_STACKED) and _is_heading(rows[start - 1]):
         start -= 1
     while end < min(len(rows), anchor + 1 + MOST_STACKED) and (
-        _describes(rows[end], rows[end + 1 :]) or _names_the_index(rows[end], rows[start:end])
+        _describes(rows[end], rows[end + 1 :], dashes=not wanted.every_row)
+        or _names_the_index(rows[end], rows[start:end])
     ):
         end += 1
 
@@ -115,15 +117,20 @@ def _names(stack: Sequence[Row], at: int) -> list[str]:
     return names
 
 
-def _describes(row: Row, below: Sequence[Row]) -> bool:
+def _describes(row: Row, below: Sequence[Row], dashes: bool = True) -> bool:
     """Return whether a row has words, such as units, over columns of numbers or times.
 
     A row of data has a number or a time of its own, or a word that recurs further down.
+    With `dashes`, a dash stands for no unit, where otherwise it is an unknown value.
     """
     if _has_value(row):
         return False
     body, over_values = [cells for cells in below if _has_value(cells)], 0
-    words = {at: cell.strip() for at, cell in enumerate(row) if _is_known(cell)}
+    words = {
+        at: cell.strip()
+        for at, cell in enumerate(row)
+        if _is_known(cell) or (dashes and _DASH.fullmatch(cell))
+    }
     for at, word in words.items():
         column = [cells[at].strip() for cells in body if at < len(cells) and _is_known(cells[at])]
         if word in column:

@@ -15,8 +15,8 @@ _SPACE = re.compile(r"\s*")
 
 
 def is_json(start: bytes) -> bool:
-    """Return whether text begins as JSON records do."""
-    return re.match(rb'\s*(\[\s*)?\{\s*["}]', start) is not None
+    """Return whether text begins as JSON records do, if only after a comment."""
+    return re.match(rb'((//|```).*\n)?\s*(\[\s*)?\{\s*["}]', start) is not None
 
 
 def read_json(data: bytes, name: str, wanted: Wanted) -> Table:
@@ -27,28 +27,25 @@ def read_json(data: bytes, name: str, wanted: Wanted) -> Table:
             return read_frame(frame, name, wanted)
     except pl.exceptions.PolarsError:
         pass  # polars is the faster, but refuses the NaN that Python writes, and mixed types.
-    records = [
-        record
-        for document in json_documents(data.decode(), name)
-        for record in (document if isinstance(document, list) else [document])
-    ]
-    if not all(isinstance(record, dict) for record in records):
-        raise HeadstartError(f'{name} must hold a record for each row, such as {{"load": 1.5}}.')
+    records = list(json_records(data.decode(), name))
     if len(records) == 1 and all(map(_is_column, records[0].values())):
         columns = {k: list(v.values()) if isinstance(v, dict) else v for k, v in records[0].items()}
         return read_frame(columns, name, wanted)
     return read_frame(dict(_columns(records)), name, wanted)
 
 
-def json_documents(text: str, name: object) -> Iterator[Any]:
-    """Yield the JSON values that follow one another in a text, however they are indented."""
+def json_records(text: str, name: object) -> Iterator[dict[str, Any]]:
+    """Yield the objects that follow one another in a text or stand in a list, however indented."""
     decoder, at = json.JSONDecoder(), 0
     while (at := _SPACE.match(text, at).end()) < len(text):  # type: ignore[union-attr]
         try:
             document, at = decoder.raw_decode(text, at)
         except (ValueError, RecursionError) as error:
             raise HeadstartError(f"{name} is not valid JSON. {error}.") from None
-        yield document
+        for record in document if isinstance(document, list) else [document]:
+            if not isinstance(record, dict):
+                raise HeadstartError(f'{name} must hold only records, such as {{"load": 1.5}}.')
+            yield record
 
 
 def _is_column(value: Any) -> bool:

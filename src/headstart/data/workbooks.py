@@ -23,13 +23,14 @@ ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 @dataclass(frozen=True)
 class _Sheet:
-    """A sheet's header, how many wanted names that has, and the column in which it starts."""
+    """A sheet's header, how many wanted names that has, its first column, and its size."""
 
     name: str
     visible: bool
     header: Header
     found: int
     left: int
+    cells: int
 
 
 def read_workbook(data: bytes, name: str, wanted: Wanted) -> Table:
@@ -78,14 +79,15 @@ def _choose_sheet(book: Any, name: str, wanted: Wanted) -> _Sheet:
         if rows := [[cell or "" for cell in row] for row in top.to_polars().rows()]:
             header, left = find_header(rows, wanted), top.selected_columns[0].absolute_index
             found = wanted.count_in(header.names)
-            sheets.append(_Sheet(title, top.visible == "visible", header, found, left))
+            size = top.total_height * top.width
+            sheets.append(_Sheet(title, top.visible == "visible", header, found, left, size))
     if not sheets:
         raise HeadstartError(f"{name} is empty.")
 
     def merit(sheet: _Sheet) -> tuple[bool, bool, int]:
         return sheet.found > 0, sheet.visible, sheet.found
 
-    best = max(sheets, key=merit)
+    best = max(sheets, key=lambda sheet: (merit(sheet), sheet.cells))
     alike = [sheet.name for sheet in sheets if merit(sheet) == merit(best)]
     if best.found == len(wanted.required) > 0 and len(alike) > 1:
         raise HeadstartError(

@@ -14,7 +14,7 @@ from headstart.data.content import LARGE, open_content
 from headstart.data.decoding import as_utf8
 from headstart.data.formats.packed_arrays import unpack_array
 from headstart.data.formats.steps import Parts, Steps, as_transitions, join_parts, take
-from headstart.data.json_tables import json_documents
+from headstart.data.json_tables import json_records
 from headstart.data.sources import files_of
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
@@ -64,7 +64,7 @@ def _batches(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     for file in files_of(path):
         with open_content(file, str(file)) as data:
             text = as_utf8(data, str(file))[:].decode()
-        for document in json_documents(text, file):
+        for document in json_records(text, file):
             for policy, batch in document.get("policy_batches", {"": document}).items():
                 if missing := [name for name in _NEEDED if name not in batch]:
                     raise HeadstartError(f'{file} has a batch of RLlib\'s with no "{missing[0]}".')
