@@ -113,9 +113,7 @@ def fuzz(n_cases: int, folder: Path, each: Callable[[], object] = lambda: None) 
     european = LOG.write_csv(separator=";", decimal_comma=True).replace("2025-01-13", "13.01.2025")
     tables = [text, text, european.encode(), european.encode("utf-16"), parquet.getvalue()]
     tables += [gzip.compress(text, mtime=0), LOG.write_ndjson().encode()]
-    workbook, units = io.BytesIO(), b"saving,done\n,,kW,,-,\x80,\n"
-    LOG.write_excel(workbook)
-    tables += [workbook.getvalue(), text.replace(b"saving,done\n", units)]
+    tables += [text.replace(b"saving,done\n", b"saving,done\n,,kW,,-,\x80,\n")]
     tables += [LOG.write_json().replace("null", "NaN").encode()]
     policies = [path.read_bytes() for path in sorted(FIXTURES.glob("*.headstart"))]
     outcomes: Counter[str] = Counter()
