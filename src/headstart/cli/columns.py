@@ -39,6 +39,7 @@ FLAGS = {
         SWITCH,
         "Every row is a decision of its own, as in a trial. --gamma 0 implies it.",
     ),
+    "zone": ("ZONE", "The log's clock, such as Europe/Berlin or +05:30."),
     "trust": ("CHECKS", "Take the alignment, states or rewards as they stand, however odd."),
 }
 
@@ -141,7 +142,7 @@ def _as_settings(given: dict[str, Any], path: Path) -> dict[str, Any]:
 
 
 def _parse(name: str, value: Any) -> Any:
-    if not isinstance(value, str) or FLAGS[name][0] in ("COLUMN", "LENGTH", "ORDER"):
+    if not isinstance(value, str) or FLAGS[name][0] in ("COLUMN", "LENGTH", "ORDER", "ZONE"):
         return value
     entries = [entry.strip() for entry in value.split(",") if entry.strip()]
     return _parse_bins(entries) if name == "bins" else entries

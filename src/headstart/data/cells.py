@@ -77,7 +77,7 @@ def parse_numbers(cells: pl.Series, words: Mapping[str, float] = TRUTHS) -> tupl
     values = parsed.to_numpy(writable=True)
     if parsed.null_count() > cells.null_count():
         rest = parsed.is_null() & cells.is_not_null()
-        written, index = distinct_text(cells.filter(rest))
+        written, index = distinct_text(cells.filter(rest), sort=False)
         keys = [fold(text) for text in written]
         plain = pl.Series(keys, dtype=pl.String).cast(pl.Float64, strict=False).to_numpy()
         meant = np.array([words.get(key, number) for key, number in zip(keys, plain, strict=True)])
@@ -148,7 +148,8 @@ def distinct_labels(cells: pl.Series) -> tuple[list[str] | list[float], Ints]:
     if cells.dtype.is_float():
         cells = cells.fill_nan(None)
     elif not (cells.dtype.is_integer() or cells.dtype == pl.Boolean):
-        return distinct_text(cells)
+        written, index = distinct_text(cells)
+        return written.to_list(), index
     found, index = index_labels(cells.drop_nulls().to_numpy(), cells.name)
     if cells.has_nulls():
         known, index = index, np.full(len(cells), -1)
@@ -160,15 +161,16 @@ def distinct_labels(cells: pl.Series) -> tuple[list[str] | list[float], Ints]:
     return found.tolist(), index
 
 
-def distinct_text(cells: pl.Series) -> tuple[list[str], Ints]:
+def distinct_text(cells: pl.Series, *, sort: bool = True) -> tuple[pl.Series, Ints]:
     """Return the distinct cells as text, and each row's position among them; -1 if empty."""
     cells = cells.cast(pl.String)
     firsts = one_per_run(cells)
-    distinct = firsts.drop_nulls().unique().sort()
+    distinct = firsts.drop_nulls().unique()
+    distinct = distinct.sort() if sort else distinct
     index = firsts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
     if len(firsts) < len(cells):
         index = np.repeat(index, cells.rle().struct[0].to_numpy())
-    return distinct.to_list(), index
+    return distinct, index
 
 
 def one_per_run(cells: pl.Series) -> pl.Series:

@@ -10,6 +10,7 @@ from headstart.data.labels import as_text, fold
 from headstart.data.limits import MOST_STATE_COLUMNS, check_limit
 from headstart.data.table import Wanted, matching
 from headstart.data.times import DATE_ORDERS
+from headstart.data.zones import is_zone
 from headstart.errors import HeadstartError, suggest
 
 Names = tuple[str, ...]
@@ -20,7 +21,7 @@ FILE_NAME = "file"
 """As the task column, this stands for the file's name unless the log has such a column."""
 
 _SINGLE = ("reward", "cost", "terminal", "truncated", "weight", "probability", "duration")
-_SETTINGS = ("bins", "max_gap", "dates", "one_step")
+_SETTINGS = ("bins", "max_gap", "dates", "zone", "one_step")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Layout:
     max_gap: float | str | timedelta | None = None
     dates: str | None = None
     one_step: bool = False
+    zone: str | None = None
 
     @classmethod
     def of(cls, **keywords: Any) -> Self:
@@ -97,6 +99,10 @@ class Layout:
             "`max_gap` needs a `time` column.": self.max_gap is not None and not self.time,
             "`dates` is day-first or month-first.": self.dates not in (None, *DATE_ORDERS),
             "`one_step` is true or false.": self.one_step not in (True, False),
+            "`zone` needs a `time` column.": self.zone is not None and not self.time,
+            "`zone` is a name such as Europe/Berlin, or an offset such as +05:30.": (
+                self.zone is not None and not is_zone(self.zone)
+            ),
             "A `lag` looks at least one step back.": any(steps < 1 for _, steps in self.lags),
             "`baseline` needs one column for each `action` column.": (
                 self.baseline and len(self.baseline) != len(self.action)

@@ -9,6 +9,7 @@
 | `action` | the columns of an action that is spread over several |
 | `spelling` | how the log wrote an action, where that is not its plain spelling |
 | `step` | the usual step in the log's units of time, where steps were unequal |
+| `zone` | the clock that calendar columns are taken on, as `timekeeping` describes |
 | `reading` | from `fit`, for `evaluate`: the column flags, the target, a digest of its rows |
 """
 
@@ -28,7 +29,14 @@ from headstart.data.opening import open_table
 from headstart.data.runs import Runs, find_runs
 from headstart.data.states import find_column, state_values
 from headstart.data.table import Table, Wanted
-from headstart.data.times import DAY
+from headstart.data.timekeeping import (
+    NO_ZONE_KNOWN,
+    UNZONED,
+    calendar_values,
+    is_clock,
+    on_clock,
+    task_zones,
+)
 from headstart.errors import HeadstartError
 
 _ORDERING = ("task", "episode", "time", "terminal", "truncated")
@@ -48,7 +56,7 @@ def derived_columns(table: Table, layout: Layout) -> Columns:
     columns = [Column(part) for part in layout.calendar]
     for name, steps in layout.lags:
         source = find_column(table, [name], name in layout.categorical)
-        columns.append(Column(_lag_name(name, steps), source.categories))
+        columns.append(replace(source, name=_lag_name(name, steps)))
     names = [*layout.state, *(column.name for column in columns)]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise HeadstartError(f'The state would have two columns "{repeated[0]}". Drop one.')
@@ -66,7 +74,7 @@ def derive(
                 f'`calendar` needs dates or clock times, but "{layout.time[0]}" holds numbers.'
             )
         clock = runs.times.clock + (_steps_ahead(runs, runs.times.clock) if ahead else 0)
-        values += [_calendar(clock, part) for part in layout.calendar]
+        values += [calendar_values(clock, part) for part in layout.calendar]
     for (name, steps), column in zip(layout.lags, columns[len(values) :], strict=True):
         values.append(runs.earlier(state_values(table, name, column), steps - ahead))
     return values
@@ -75,8 +83,10 @@ def derive(
 def record(layout: Layout, runs: Runs, actions: Labelled, masks: dict[str, str]) -> dict[str, Any]:
     """Return what a policy must remember in order to read states, and write actions, like this."""
     recipe: dict[str, Any] = {}
+    zone = runs.times.zone if runs.times and layout.calendar else layout.lag and layout.zone
     if layout.calendar or layout.lag:
         parts = ("calendar", "lag", *(_ORDERING if layout.lag else ["time"]))
+        parts += ("task",) * isinstance(zone, dict)
         recipe = {part: list(getattr(layout, part)) for part in parts if getattr(layout, part)}
         if layout.lag and runs.rhythm.max_gap is not None:
             recipe["max_gap"] = min(runs.rhythm.max_gap, 1e300)
@@ -85,6 +95,7 @@ def record(layout: Layout, runs: Runs, actions: Labelled, masks: dict[str, str])
     written = zip(map(as_text, actions.labels.tolist()), actions.spellings, strict=True)
     preparation = {
         "layout": recipe,
+        "zone": zone,
         "allowed": masks,
         "step": runs.rhythm.duration is not None and not layout.one_step and runs.rhythm.usual,
         "action": list(layout.action) if len(layout.action) > 1 else [],
@@ -113,6 +124,7 @@ def check_preparation(preparation: Any, columns: Columns) -> None:
         and isinstance(step := preparation.get("step", 1.0), float)
         and 0 < step < np.inf
         and isinstance(dates, str)
+        and is_clock(preparation.get("zone", {}))
     ):
         raise ValueError("its preparation is malformed")
     layout = Layout.of(**preparation.get("layout", {}))
@@ -148,11 +160,13 @@ def read_states(
     also: Sequence[str] = (),
     *,
     others: bool = False,
+    task: Any = None,
 ) -> States:
     """Read states from a file or data frame in the way that the policy's log was read.
 
     Derived columns that the table already has are taken as they are. The table must `also` have
-    some further columns, and keeps all the `others` if asked.
+    some further columns, and keeps all the `others` if asked. Where tasks keep different clocks,
+    `task` may say whose each row is.
     """
     layout = Layout.of(**preparation.get("layout", {}))
     masks = dict(preparation.get("allowed", {}))
@@ -186,22 +200,32 @@ def read_states(
         }
         # Without lags each row stands alone, and several may share a time.
         layout = replace(layout, **unused, next_state=() if layout.lag else layout.time)
-        values += derive(table, layout, find_runs(table, layout), columns[len(plain) :])
+        runs = _runs_on_clock(table, layout, preparation.get("zone"), task)
+        values += derive(table, layout, runs, columns[len(plain) :])
     states = np.column_stack(values) if values else np.empty((0, len(columns)))
     return States(table, states, mask)
 
 
+def _runs_on_clock(table: Table, layout: Layout, zone: Any, task: Any) -> Runs:
+    """Return a table's runs, with its times on the clock of the policy's log."""
+    named = zone if isinstance(zone, str) and zone != UNZONED and layout.lag else None
+    runs = find_runs(table, replace(layout, calendar=(), zone=named))
+    times = runs.times
+    if not (zone and layout.calendar and times and times.is_zoned and times.clock is not None):
+        return runs
+    if task is None and runs.task is not None:
+        task = runs.task.labels[runs.task.index]
+    if zone == UNZONED or (
+        isinstance(zone, dict) and UNZONED in dict(task_zones(zone, task, len(table)))
+    ):
+        problem = "{} is a time in a zone, but " + NO_ZONE_KNOWN
+        table.refuse(np.ones(len(table), np.bool_), layout.time[-1], problem)
+    clock = on_clock(times.instant, times.clock, zone, task)
+    return replace(runs, times=replace(times, clock=clock))
+
+
 def _lag_name(name: str, steps: int) -> str:
     return f"{name}_lag{steps}"
-
-
-def _calendar(clock: Floats, part: str) -> Floats:
-    days: Floats = np.floor(clock / DAY)
-    if part == "hour":
-        return np.asarray((clock - days * DAY) / 3600)
-    if part == "weekday":
-        return (days + 3) % 7  # 1 January 1970 was a Thursday, and Monday is 0.
-    return np.asarray(days.astype("datetime64[D]").astype("datetime64[M]").astype(int) % 12 + 1.0)
 
 
 def _steps_ahead(runs: Runs, clock: Floats) -> Floats:

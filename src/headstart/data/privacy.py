@@ -14,6 +14,7 @@ import numpy as np
 
 from headstart.arrays import Bools, Ints
 from headstart.data.columns import Columns, recode
+from headstart.data.labels import index_labels
 from headstart.data.transitions import Transitions
 
 FEWEST_HOLDERS = 2
@@ -51,12 +52,25 @@ def hide_private(
 ) -> tuple[Transitions, dict[str, Transitions]]:
     """Return aligned tasks in which the categories that the target may not know are unknown."""
     columns = Holders.among([target, *sources.values()]).known_to(target)
-    return _under(target, columns), {name: _under(rows, columns) for name, rows in sources.items()}
+    return with_own_zone(_under(target, columns)), {
+        name: _under(rows, columns) for name, rows in sources.items()
+    }
 
 
 def without_strangers(rows: Transitions) -> Transitions:
-    """Return the rows, listing only the categories that they hold."""
-    return _under(rows, _keep(rows.columns, _held(rows, rows.columns)))
+    """Return the rows, listing only the categories that they hold and their own tasks' zones."""
+    return with_own_zone(_under(rows, _keep(rows.columns, _held(rows, rows.columns))))
+
+
+def with_own_zone(rows: Transitions) -> Transitions:
+    """Return rows from a log whose tasks keep different clocks, with only their own tasks'."""
+    preparation = dict(rows.preparation)
+    if not isinstance(zones := preparation.pop("zone", None), dict):
+        return rows
+    tasks = [] if rows.task is None else index_labels(rows.task, "task")[0].tolist()
+    if own := {name: zones[name] for name in tasks if name in zones}:
+        preparation["zone"] = own if len(set(own.values())) > 1 else next(iter(own.values()))
+    return rows.replace(preparation=preparation)
 
 
 def _held(rows: Transitions, columns: Columns) -> dict[int, Bools]:

@@ -44,6 +44,7 @@ def read(
     max_gap: float | str | timedelta | None = None,
     dates: str | None = None,
     one_step: bool = False,
+    zone: str | None = None,
     trust: Names = None,
 ) -> Transitions:
     """Read a log, in which each row is a decision: the state, the action, the reward after it.
@@ -82,6 +83,8 @@ def read(
         dates: "day-first" or "month-first", for dates such as 01/02/2025.
         one_step: Every row is a decision of its own, as in a trial or a bandit log. Rows may then
             share a time, and `state` may be left out.
+        zone: The log's clock, such as "Europe/Berlin" or "+05:30": that of `calendar`, and of
+            times without a zone. By default, the clock that the times are written on.
         trust: Which of "alignment", "states" and "rewards" a fit should take as they stand.
 
     Raises:

@@ -10,6 +10,7 @@ from headstart.data.cells import Labelled, flags, join_labels, labels
 from headstart.data.layout import Layout
 from headstart.data.rhythm import Rhythm, find_rhythm
 from headstart.data.table import Table
+from headstart.data.timekeeping import settle_times
 from headstart.data.times import Times, parse_gap, read_times
 from headstart.errors import HeadstartError
 
@@ -82,7 +83,10 @@ def find_runs(
         group = group * len(table.files) + table.file
     if episode is not None:
         group = group * len(episode.labels) + episode.index
-    order = _sort(group, None if times is None else times.instant)
+    order = np.argsort(group, kind="stable") if (group[1:] < group[:-1]).any() else slice(None)
+    if times is not None:
+        times = settle_times(table, layout, times, task, group, order)
+        order = _by_time(group, times.instant, order)
     group = group[order]
     same = np.append(group[1:] == group[:-1], False)
     terminal, truncated = (
@@ -115,9 +119,8 @@ def _groups(table: Table, names: tuple[str, ...], what: str) -> Labelled | None:
     return join_labels(parts) if parts else None
 
 
-def _sort(group: Ints, time: Floats | None) -> Ints | slice:
-    order = np.argsort(group, kind="stable") if (group[1:] < group[:-1]).any() else slice(None)
-    if time is not None and ((np.diff(time[order]) < 0) & (np.diff(group[order]) == 0)).any():
+def _by_time(group: Ints, time: Floats, order: Ints | slice) -> Ints | slice:
+    if ((np.diff(time[order]) < 0) & (np.diff(group[order]) == 0)).any():
         return np.lexsort((time, group))
     return order
 

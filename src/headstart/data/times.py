@@ -9,14 +9,15 @@ import numpy as np
 import polars as pl
 
 from headstart.arrays import Floats
-from headstart.data.cells import numbers, parse_numbers
+from headstart.data.cells import distinct_text, numbers, parse_numbers
 from headstart.data.table import Table
+from headstart.data.zones import HOUR, as_seconds, is_zone
 from headstart.errors import HeadstartError, suggest
 
 DAY = 86_400
 DATE_ORDERS = ("day-first", "month-first")
 
-_UNITS = {"s": 1, "min": 60, "h": 3600, "d": DAY, "w": 7 * DAY}
+_UNITS = {"s": 1, "min": 60, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _UNIT_NAMES = {"sec": "s", "second": "s", "m": "min", "minute": "min", "hr": "h", "hour": "h"}
 _UNIT_NAMES |= {"day": "d", "week": "w"}
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2}
@@ -24,9 +25,11 @@ _ZONES |= {"EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11, "EST": -5, "EDT": -4, "C
 _ZONES |= {"MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 _STAMP = (
     r"^(?<date>.*?)(?:(?:^|[T ,_]+)(?<hour>[01]?[0-9]|2[0-4]):(?<minute>[0-5][0-9])"
-    r"(?::(?<second>[0-6][0-9](?:[.,][0-9]+)?))?\s*(?<half>[AP]M)?\s*(?<zone>[A-Z]{1,4})?"
-    r"(?:(?<sign>[-+])(?<hours>[0-9]{1,2}):?(?<minutes>[0-9]{2})?)?(?:\s*\[.*\])?)?$"
+    r"(?::(?<second>[0-6][0-9](?:[.,][0-9]+)?))?\s*(?<half>[AP]M)?\s*(?<zone>[A-Z]{1,5})?\s*"
+    r"(?:(?<sign>[-+−])(?<hours>1[0-4]|0?[0-9]):?(?<minutes>[0-5][0-9])?(?:\s+[A-Z]{2,5})?)?"
+    r"(?:\s*\[.*\]|\s+\([^0-9]*\))?)?$"
 )
+_UNPUNCTUATED = r"^([0-9]{8}|[0-9]{4}-[0-9]{2}-[0-9]{2})T([0-9]{2})([0-9]{2})([0-9]{2})"
 # Dates are matched with their punctuation turned into spaces, and a day of 1 added to a month.
 _DATE_FORMS = {
     r"^[0-9]{4} [0-9]+ [0-9]+$": ("%Y %m %d",) * 2,
@@ -47,11 +50,18 @@ class Times:
         instant: Seconds since 1970 in UTC, or the column's own numbers.
         clock: The same on the clock that the log was written by; None for plain numbers.
         dates: Which of `DATE_ORDERS` the dates turned out to be in, if that was in question.
+        is_zoned: Whether the times say how their clock stands to UTC. If not, `instant` is right
+            only in the time that passes between rows.
+        named_zones: The zones that the times name, such as Europe/Berlin.
+        zone: The log's own clock, once `settle_times` has found it.
     """
 
     instant: Floats
     clock: Floats | None = None
     dates: str | None = None
+    is_zoned: bool = False
+    named_zones: tuple[str, ...] = ()
+    zone: str | dict[str, str] | None = None
 
 
 def read_times(table: Table, names: Sequence[str], dates: str | None = None) -> Times:
@@ -63,7 +73,9 @@ def read_times(table: Table, names: Sequence[str], dates: str | None = None) -> 
         return _date_and_clock(table, names, dates)
     if cells.dtype in (pl.Datetime, pl.Date):
         stamps = cells.cast(pl.Datetime("us")) if cells.dtype == pl.Date else cells
-        return Times(_seconds(stamps), _seconds(stamps.dt.replace_time_zone(None)))
+        zone = getattr(cells.dtype, "time_zone", None)
+        clock = as_seconds(stamps.dt.replace_time_zone(None))
+        return Times(as_seconds(stamps), clock, None, bool(zone), (zone,) if zone else ())
     if not parse_numbers(cells.head(1))[1].any():
         values = numbers(table, name)
         table.refuse(np.isnan(values), name, "the time is missing.")
@@ -75,7 +87,7 @@ def read_times(table: Table, names: Sequence[str], dates: str | None = None) -> 
             if stamps.has_nulls() or not some.head(1).str.contains("^[0-9]{4}").all():
                 break
         else:
-            return Times(seconds := _seconds(stamps), seconds)
+            return Times(seconds := as_seconds(stamps), seconds, is_zoned=form.endswith("Z"))
     return _from_text(table, name, dates)
 
 
@@ -98,10 +110,6 @@ def parse_gap(gap: float | str | timedelta, times: Times) -> float:
     return length * _UNITS[unit]
 
 
-def _seconds(stamps: pl.Series) -> Floats:
-    return np.asarray(stamps.dt.epoch("us").to_numpy() / 1e6)
-
-
 def _from_numbers(values: Floats) -> Times:
     """Recognise dates like 20240131 and Unix times; other numbers are steps in any unit."""
     least, most = (values.min(), values.max()) if len(values) else (0, 0)
@@ -111,10 +119,10 @@ def _from_numbers(values: Floats) -> Times:
             text = pl.Series(values).cast(pl.Int64).cast(pl.String)
             text, form = (text + "01", form + "%d") if digits == 6 else (text, form)
             if not (stamps := text.str.to_datetime(form, strict=False)).has_nulls():
-                return Times(seconds := _seconds(stamps), seconds)
+                return Times(seconds := as_seconds(stamps), seconds)
     for per_second in (1, 1e3, 1e6, 1e9):
         if least >= 1e9 * per_second and most < 4e9 * per_second:
-            return Times(seconds := values / per_second, seconds)
+            return Times(seconds := values / per_second, seconds, is_zoned=True)
     return Times(values)
 
 
@@ -128,25 +136,30 @@ def _date_and_clock(table: Table, names: Sequence[str], dates: str | None) -> Ti
     clock_time = within.clock
     if clock_time is None:
         table.refuse(np.abs(within.instant - 12) > 12, names[1], "{} is not an hour of the day.")
-        within = Times(clock_time := within.instant * 3600)
-    return Times(date.instant + within.instant, date.clock + clock_time, date.dates)
+        within = Times(clock_time := within.instant * HOUR)
+    shown = date.clock + clock_time
+    if within.is_zoned:
+        return replace(within, instant=date.clock + within.instant, clock=shown, dates=date.dates)
+    # A date's zone says nothing of the hours after a change of clocks, so they count as unzoned.
+    return Times(shown, shown, date.dates)
 
 
 def _from_text(table: Table, name: str, dates: str | None) -> Times:
-    cells = table.frame[name].cast(pl.String)
-    distinct = cells.unique()
-    index = cells.cast(pl.Enum(distinct)).to_physical().to_numpy()
-    parts = distinct.str.to_uppercase().str.extract_groups(_STAMP).struct.unnest()
+    distinct, index = distinct_text(table.frame[name], sort=False)
+    text = distinct.str.to_uppercase()
+    if text.head(1).str.contains(_UNPUNCTUATED).any():
+        text = text.str.replace(_UNPUNCTUATED, "${1}T${2}:${3}:${4}")
+    parts = text.str.extract_groups(_STAMP).struct.unnest()
 
     def number(field: str) -> Floats:
-        return parts[field].str.replace(",", ".").cast(pl.Float64).fill_null(0).to_numpy()
+        return np.nan_to_num(parse_numbers(parts[field].str.replace(",", "."))[0])
 
     hour = number("hour")
     half = parts["half"].fill_null("").to_numpy()
     hour = np.where(half == "", hour, hour % 12 + 12 * (half == "PM"))
-    offset = parts["zone"].fill_null("Z").replace_strict(_ZONES, default=None).to_numpy() * 3600.0
-    sign = np.where(parts["sign"].fill_null("+").to_numpy() == "-", -1, 1)
-    offset += sign * (number("hours") * 3600 + number("minutes") * 60)
+    named = parts["zone"].fill_null("Z").replace_strict(_ZONES, default=None).to_numpy()
+    sign = parts["sign"].replace_strict({"+": 1, "-": -1, "−": -1}, default=0).to_numpy()
+    offset = np.where(sign, sign * (number("hours") + number("minutes") / 60), named) * HOUR
     table.refuse(np.isnan(offset)[index], name, "{} has an unknown zone. Write it like +02:00.")
     zoned = (parts["zone"].is_not_null() | parts["sign"].is_not_null()).to_numpy()[index]
     table.refuse(
@@ -165,15 +178,16 @@ def _from_text(table: Table, name: str, dates: str | None) -> Times:
     table.refuse(
         np.isnan(readings[order])[index], name, problem + ". Write it like 2025-01-31 14:30."
     )
-    clock = readings[order] + hour * 3600 + number("minute") * 60 + number("second")
-    return Times((clock - offset)[index], clock[index], order if differ.any() else None)
+    clock = readings[order] + hour * HOUR + number("minute") * 60 + number("second")
+    bracketed = distinct.str.extract(r"\[!?([A-Za-z_/-]+)\]$").drop_nulls().unique().sort()
+    zones = tuple(filter(is_zone, bracketed.head(100)))
+    found = order if differ.any() else None
+    return Times((clock - offset)[index], clock[index], found, bool(zoned[0]), zones)
 
 
 def _read_dates(written: pl.Series) -> list[Floats]:
     """Return the start of each date in seconds, read in each of the `DATE_ORDERS`."""
-    written = written.fill_null("?")
-    distinct = written.unique()
-    index = written.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    distinct, index = distinct_text(written.fill_null("?"), sort=False)
     text = (
         distinct.str.replace(r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\W+", "")
         .str.replace(r"([0-9])(ST|ND|RD|TH)\b", "${1}")
@@ -191,7 +205,7 @@ def _read_dates(written: pl.Series) -> list[Floats]:
         if (fits := text.str.contains(shape).to_numpy()).any():
             for reading, form in zip(readings, forms, strict=True):
                 days = text.filter(pl.Series(fits)).str.to_datetime(form, strict=False)
-                reading[fits] = _seconds(days)
+                reading[fits] = as_seconds(days)
     if not np.isnan(readings[0]).any():  # 01.02.2024 is day first wherever dots are usual.
         readings[1][dotted] = readings[0][dotted]
     return [reading[index] for reading in readings]

@@ -49,6 +49,17 @@ class FleetPolicy:
         longest, every = max(lists, key=len), np.unique(np.concatenate(lists))
         return longest if len(longest) == len(every) else every
 
+    @cached_property
+    def preparation(self) -> Mapping[str, Any]:
+        """How the policies read states, with each task's clock where those differ."""
+        first = next(iter(self.policies.values())).preparation
+        zones = {name: one.preparation.get("zone") for name, one in self.policies.items()}
+        if all(zone == first.get("zone") for zone in zones.values()):
+            return first
+        layout = {"task": [self.task_column], **first.get("layout", {})}
+        zones = {name: zone for name, zone in zones.items() if isinstance(zone, str)}
+        return {**first, "layout": layout, "zone": zones}
+
     def task_name(self, label: Any) -> str:
         """Return a task's label as the fleet spells it; a stranger's as it is."""
         position = self._tasks.find(label)
@@ -69,7 +80,7 @@ class FleetPolicy:
         An action that a task's policy does not know is worth −∞ to it.
         """
         task = self._task_of(states, task)
-        return self.values_at(self._reader.read_states(states, masks=False)[0], task)
+        return self.values_at(self._reader.read_states(states, masks=False, task=task)[0], task)
 
     def predict(self, states: Any, task: Any = None, *, allowed: ArrayLike | None = None) -> Labels:
         """Return the best action in each state for its task.
@@ -80,7 +91,7 @@ class FleetPolicy:
             allowed: Which actions are legal, one column per entry of `actions_`.
         """
         task = self._task_of(states, task)
-        numbers, legal = self._reader.read_states(states, masks=allowed is None)
+        numbers, legal = self._reader.read_states(states, masks=allowed is None, task=task)
         values, allowed = self.values_at(numbers, task), legal if allowed is None else allowed
         best = best_actions(values, allowed)
         chosen = values if allowed is None else np.where(allowed, values, -np.inf)
@@ -139,7 +150,9 @@ class FleetPolicy:
     def _reader(self) -> Policy:
         """Reads states as every policy does, with a mask's column for each of `actions_`."""
         first = next(iter(self.policies.values()))
-        return replace(first, columns=self.columns, actions_=self.actions_)
+        return replace(
+            first, columns=self.columns, actions_=self.actions_, preparation=self.preparation
+        )
 
     def _task_of(self, states: Any, task: Any) -> Any:
         if task is not None:

@@ -82,7 +82,9 @@ class Policy:
         legal = legal if allowed is None else np.asarray(allowed, dtype=np.bool_)
         return advise(self, values, legal, explore=explore, seed=seed)
 
-    def read_states(self, states: Any, *, masks: bool = True) -> tuple[Floats, Bools | None]:
+    def read_states(
+        self, states: Any, *, masks: bool = True, task: Any = None
+    ) -> tuple[Floats, Bools | None]:
         """Return states as numbers under `columns`, and the actions that their table allows.
 
         Files, and data frames for a policy with a `preparation`, are read as its log was.
@@ -94,7 +96,7 @@ class Policy:
             return as_states(states, self.columns), None
         from headstart.data.preparation import read_states
 
-        found = read_states(states, self.columns, self.actions_, preparation)
+        found = read_states(states, self.columns, self.actions_, preparation, task=task)
         return found.values, found.allowed
 
     def values_at(self, states: Floats) -> Floats:

@@ -14,7 +14,7 @@ from headstart.approximators.multi_task.shared import SharedFeatures
 from headstart.arrays import Floats, Labels, Seed
 from headstart.data.columns import recode
 from headstart.data.labels import as_text
-from headstart.data.privacy import Holders
+from headstart.data.privacy import Holders, with_own_zone
 from headstart.data.screening import screen_fleet, screen_log
 from headstart.data.transitions import Transitions, align
 from headstart.errors import ConvergenceWarning, HeadstartError
@@ -157,8 +157,11 @@ class MultiTaskFQI(Estimator[FleetPolicy]):
         return self._policy().q_values(states, task)
 
     def _confined(self, policy: Policy, own: Transitions) -> Policy:
-        """Return a unit's policy without the categories that only one other unit has."""
-        return policy.knowing_only(self._holders.known_to(own))
+        """Return a unit's policy on its own clock, and without another unit's private labels."""
+        preparation = {key: value for key, value in policy.preparation.items() if key != "zone"}
+        if zone := with_own_zone(own).preparation.get("zone"):
+            preparation["zone"] = zone
+        return replace(policy, preparation=preparation).knowing_only(self._holders.known_to(own))
 
     def _learner(self) -> FQI:
         settings = self.get_params(deep=False)

@@ -36,10 +36,8 @@ def recommend(
         allowed: Columns that say which actions are legal, beside any that the log had.
         explore: The chance of trying an alternative. It adds `probability` and `explored`.
     """
-    if isinstance(policy, FleetPolicy):
-        preparation, task = next(iter(policy.policies.values())).preparation, [policy.task_column]
-    else:
-        preparation, task = policy.preparation, []
+    preparation = policy.preparation
+    task = [policy.task_column] if isinstance(policy, FleetPolicy) else []
     written = spell_actions(policy.actions_, preparation)
     masks = match_masks(allowed, Labelled(policy.actions_, written, np.arange(len(written))))
     preparation = {**preparation, "allowed": {**preparation.get("allowed", {}), **masks}}

@@ -15,6 +15,7 @@ from headstart.data.table import Wanted
 from headstart.data.transitions import Transitions
 from headstart.policy.policy import Policy
 
+_SETTINGS = ("max_gap", "dates", "zone")
 _OPTIONAL = ("task", "weight", "probability")
 
 
@@ -27,7 +28,7 @@ def remember(
     reading = {
         part: list(names) for part, names in layout.items() if isinstance(names, tuple | dict)
     }
-    reading |= {part: [as_text(layout[part])] for part in ("max_gap", "dates") if layout[part]}
+    reading |= {part: [as_text(layout[part])] for part in _SETTINGS if layout[part]}
     if layout["one_step"]:
         reading["one_step"] = ["true"]
     if name is not None:
@@ -58,9 +59,10 @@ def _recall(policy: Policy, source: Any, given: Mapping[str, Any]) -> dict[str, 
         plain = policy.columns[: len(policy.columns) - len(derived_names(policy.preparation))]
         derived = {part: reading[part] for part in ("calendar", "lag") if part in reading}
         names = [column.name for column in plain if column not in NO_STATE]
-        return {"state": names, **derived, **given}
+        zone = {"zone": reading["zone"][0]} if "zone" in reading and "time" in given else {}
+        return {"state": names, **derived, **zone, **given}
     keywords: dict[str, Any] = {p: reading[p] for p in vars(Layout()) if p in reading}
-    keywords |= {part: reading[part][0] for part in ("max_gap", "dates") if part in reading}
+    keywords |= {part: reading[part][0] for part in _SETTINGS if part in reading}
     if "bins" in reading:
         keywords["bins"] = _levels(policy, reading)
     if "reward" in given or "cost" in given:
