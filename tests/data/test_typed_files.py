@@ -79,6 +79,11 @@ def test_arrow_tables_and_numpy_times():
     assert hs.read(dict(LOG.items(), t=times), **NAMES, time="t").time.tolist() == [0, 3600, 7200]
 
 
+def test_a_numpy_integer_rounds_no_number_after_it():
+    cells = [np.int64(1), np.float64(2.5), 3.5, 4]
+    assert hs.read(dict(LOG.items(), r=cells), **NAMES).reward.tolist() == [1, 2.5, 3.5]
+
+
 def test_folders_name_the_columns_of_a_partitioned_log(tmp_path):
     sites = ["1.1", "1.10", "a/b"]
     log = pd.DataFrame(

@@ -90,6 +90,11 @@ def test_a_formula_without_a_result_is_no_blank():
         hs.read(book, **NAMES)
 
 
+def test_an_empty_column_prints_nothing(caplog):
+    assert len(hs.read(workbook([[*LOG[0], "note"], *LOG[1:]]), **NAMES)) == 3
+    assert not caplog.records
+
+
 def test_a_zip_archive_is_no_workbook():
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         archive.writestr("log.csv", "s,a,r\n")

@@ -66,6 +66,9 @@ def _from_cells(cells: list[Any]) -> pl.Series:
     kinds = set(map(type, cells)) - {type(None)}
     if kinds and kinds <= {np.datetime64, np.timedelta64}:
         return as_series(np.array(cells, "M8[us]" if np.datetime64 in kinds else "m8[us]"))
+    if any(issubclass(kind, np.number) for kind in kinds) and len(kinds) > 1:
+        # polars would cut every number to the type of a NumPy integer that comes first.
+        cells = [cell.item() if isinstance(cell, np.number) else cell for cell in cells]
     if any(issubclass(kind, datetime) for kind in kinds):
         zones = {getattr(cell, "tzinfo", None) for cell in cells if cell is not None}
         # polars keeps a zone only if it has a name, and would put the others' clocks on UTC.

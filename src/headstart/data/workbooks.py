@@ -1,6 +1,7 @@
 """The wanted columns of an Excel workbook, from the sheet that has them."""
 
 import io
+import logging
 import zipfile
 from dataclasses import dataclass, replace
 from typing import Any
@@ -37,6 +38,7 @@ def read_workbook(data: bytes, name: str, wanted: Wanted) -> Table:
     """Return the wanted columns of the one sheet that holds most of them."""
     import fastexcel
 
+    logging.getLogger("fastexcel.types.dtype").setLevel(logging.ERROR)  # It warns of empty columns.
     if data.startswith(ZIP):
         _check_archive(data, name)
     with reading(name, fastexcel.FastExcelError, ParseError, KeyError):
