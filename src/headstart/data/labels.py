@@ -90,6 +90,11 @@ def are_numbers(labels: Iterable[str]) -> bool:
     return all((number := number_in(t)) is not None and as_text(number) == t for t in labels if t)
 
 
+def natural_order(name: str) -> str:
+    """Return a key that sorts s2 before s10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), fold(name))
+
+
 def is_missing(value: Any) -> bool:
     """Return whether a cell holds None, NaN or pandas' NA."""
     return value is None or (value != value) is not False

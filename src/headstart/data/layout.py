@@ -1,12 +1,11 @@
 """`Layout`: which columns of a log play which part, and what to derive from them."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import timedelta
 from typing import Any, Self
 
-from headstart.data.labels import as_text, fold
+from headstart.data.labels import as_text, fold, natural_order
 from headstart.data.limits import MOST_STATE_COLUMNS, check_limit
 from headstart.data.table import Wanted, matching
 from headstart.data.times import DATE_ORDERS
@@ -138,7 +137,7 @@ class Layout:
         """Return the layout with each pattern replaced by the columns that it stands for."""
 
         def spell_out(part: str, taken: Iterable[str] = ()) -> Names:
-            free = sorted(set(header) - set(taken), key=_natural)
+            free = sorted(set(header) - set(taken), key=natural_order)
             names = [n for entry in getattr(self, part) for n in matching(entry, free) or [entry]]
             return tuple(dict.fromkeys(names))
 
@@ -169,11 +168,6 @@ def split_mask(entry: str) -> tuple[str | None, str]:
     """Return the action, if it is given, and the column of an entry like `sell=can_sell`."""
     action, equals, column = entry.partition("=")
     return (action.strip(), column.strip()) if equals else (None, entry)
-
-
-def _natural(name: str) -> str:
-    """Order s2 before s10, so that a pattern does not depend on the file's order of columns."""
-    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), fold(name))
 
 
 def _names(value: Any) -> Names:

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
+from headstart.data.labels import natural_order
 from headstart.errors import HeadstartError, suggest
 
 LOG_ENDINGS: tuple[str, ...] = (
@@ -64,7 +65,7 @@ def list_sources(source: Any) -> list[Any]:
     with reading(path):
         if not path.exists():
             if matches := glob.glob(str(path), recursive=True):  # noqa: PTH207
-                return list_sources(sorted(matches, key=_natural))
+                return list_sources(sorted(sorted(matches), key=natural_order))
             if re.search(r"-v\d+$", path.name) and minari_folder(minari_root() / path):
                 return [minari_root() / path]
             beside = [other.name for other in path.parent.glob("*.*")]
@@ -146,14 +147,8 @@ def _logs_in(folder: Path) -> list[Path]:
     if not logs:
         endings = ", ".join(LOG_ENDINGS)
         raise HeadstartError(f"The folder {folder} has no files ending in {endings} or .json.")
-    return sorted(logs, key=_natural)
+    return sorted(logs, key=lambda log: (natural_order(log.name), log))
 
 
 def _is_partition(path: Path) -> bool:
     return _PARTITION.fullmatch(path.name) is not None and path.is_dir()
-
-
-def _natural(path: object) -> list[str | int]:
-    """Sort `day2` before `day10`."""
-    parts = re.split("([0-9]+)", str(path))
-    return [int(part) if at % 2 else part for at, part in enumerate(parts)]
