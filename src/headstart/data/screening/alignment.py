@@ -23,7 +23,7 @@ CONVINCING, CLEARING = 3.5, 3.0
 """In standard errors: the evidence that accuses a log, and that which clears it."""
 LEAST_SHARE, LEAST_SHARE_OF_REST = 0.01, 0.1
 """What the wrong step must explain: of all the variance, and of what xₜ leaves."""
-LOPSIDED = 0.2
+LOPSIDED = 0.25
 """The most that the right step may explain, beside the wrong one."""
 
 
@@ -84,7 +84,7 @@ def _rewards_come_late(log: Windows) -> str | None:
         earlier.given(*step, *curved).gain_over(earlier),
         earlier.given(*step).gain_over(earlier),
     ]
-    if _clears(forward, backward):
+    if _clears(forward, backward) or any(gain.evidence > CLEARING for gain in forward[1:]):
         return None
     return (
         "Each reward goes with the decision in the row above, and not with the one in its own row "
@@ -99,6 +99,4 @@ def _accuses(gain: Gain) -> bool:
 
 
 def _clears(forward: list[Gain], backward: Gain) -> bool:
-    return any(
-        gain.evidence > CLEARING or gain.share > LOPSIDED * backward.share for gain in forward
-    )
+    return any(gain.share > LOPSIDED * backward.share for gain in forward)

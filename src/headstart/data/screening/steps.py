@@ -23,4 +23,4 @@ def leads_on(rows: Transitions, at: Ints) -> Bools:
     for labels in (rows.episode, rows.task):
         if labels is not None:
             leads &= labels[here] == labels[below]
-    return leads
+    return np.asarray(leads)
