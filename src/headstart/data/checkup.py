@@ -133,8 +133,8 @@ def _log_warnings(logs: Transitions) -> Iterator[str]:
         yield "Only one action was ever taken, so there is nothing to choose between."
     if rare := [as_text(action) for action in logs.actions[counts < FEW_ROWS][:10].tolist()]:
         yield f"These actions were taken fewer than {FEW_ROWS} times: {', '.join(rare)}."
-    if len(logs) and np.ptp(logs.reward) == 0 and not logs.terminal.any() and _all_alike(logs):
-        yield "The reward never changes and no row is terminal, so all policies are equally good."
+    if len(logs) and np.ptp(logs.reward) == 0 and _pays_alike(logs.decisions()):
+        yield "The reward never changes, so all policies are equally good."
     if count_left_out(logs).get("before a hole in time", 0) > 0.05 * len(logs):
         yield "Many steps count as holes in time. If they are real steps, raise `max_gap`."
     if logs.task is not None and logs.left_out:
@@ -143,7 +143,8 @@ def _log_warnings(logs: Transitions) -> Iterator[str]:
             yield f"These tasks gave no transition: {', '.join(idle[:10])}."
 
 
-def _all_alike(logs: Transitions) -> bool:
-    """Return whether the partial rows too pay the same, and every step takes as long."""
-    every = logs.decisions()
-    return bool(np.ptp(every.reward[every.has_reward]) == 0 and np.ptp(every.duration) == 0)
+def _pays_alike(rows: Transitions) -> bool:
+    """Return whether the reward is zero throughout, or a constant that no policy gets more of."""
+    reward = rows.reward[rows.has_reward]
+    is_steady = not rows.terminal.any() and np.ptp(rows.duration) == 0
+    return bool(not reward.any() or (is_steady and np.ptp(reward) == 0))

@@ -15,7 +15,7 @@ later side clears the log.
 
 import numpy as np
 
-from headstart.data.screening.regression import Gain, products, splines
+from headstart.data.screening.regression import Gain, Ridge, products, splines
 from headstart.data.screening.windows import Windows
 from headstart.data.transitions import Transitions
 
@@ -23,7 +23,7 @@ CONVINCING, CLEARING = 3.5, 3.0
 """In standard errors: the evidence that accuses a log, and that which clears it."""
 LEAST_SHARE, LEAST_SHARE_OF_REST = 0.01, 0.1
 """What the wrong step must explain: of all the variance, and of what xₜ leaves."""
-LOPSIDED = 0.25
+LOPSIDED = 0.35
 """The most that the right step may explain, beside the wrong one."""
 
 
@@ -40,8 +40,14 @@ def _actions_explain_the_past(log: Windows) -> str | None:
     backward = base.given(splines(log.move_in)).gain_over(base)
     if not _accuses(backward):
         return None
-    forward = [base.given(splines(log.moves_out[0])), base.given(*log.moves_out)]
-    if _clears([fit.gain_over(base) for fit in forward], backward) or _paid_for_next_move(log):
+    # A controller that sees more than a noisy xₜ also goes with xₜ₋₁, but not with the move itself.
+    blind = Ridge.of(action).given(log.linked)
+    if blind.given(splines(log.move_in)).gain_over(blind).share < LOPSIDED * backward.share:
+        return None
+    forward = base.given(splines(log.moves_out[0])), base.given(*log.moves_out)
+    if max(fit.gain_over(base).share for fit in forward) > LOPSIDED * backward.share:
+        return None
+    if _paid_for_next_move(log):
         return None
     moved = base.given(log.move_in).residuals - base.residuals
     column = log.names[np.abs(log.move_in.T @ moved).max(axis=1).argmax()]
@@ -79,12 +85,13 @@ def _rewards_come_late(log: Windows) -> str | None:
         return None
     step = action, log.moves_out[0], log.linked[:, 1:2]
     curved = products(action, log.modelled), splines(log.moves_out[0])
-    forward = [
-        base.given(*step, *curved).gain_over(base),
-        earlier.given(*step, *curved).gain_over(earlier),
-        earlier.given(*step).gain_over(earlier),
-    ]
-    if _clears(forward, backward) or any(gain.evidence > CLEARING for gain in forward[1:]):
+    if base.given(*step, *curved).gain_over(base).share > LOPSIDED * backward.share:
+        return None
+    # Rewards that linger come from something that the state leaves out, such as a slow effect.
+    if earlier.given(log.last_reward).gain_over(earlier).share > LOPSIDED * backward.share:
+        return None
+    forward = earlier.given(*step), earlier.given(*step, *curved)
+    if max(fit.gain_over(earlier).evidence for fit in forward) > CLEARING:
         return None
     return (
         "Each reward goes with the decision in the row above, and not with the one in its own row "
@@ -96,7 +103,3 @@ def _rewards_come_late(log: Windows) -> str | None:
 def _accuses(gain: Gain) -> bool:
     is_large = gain.share > max(LEAST_SHARE, LEAST_SHARE_OF_REST * gain.unexplained)
     return is_large and gain.evidence > CONVINCING
-
-
-def _clears(forward: list[Gain], backward: Gain) -> bool:
-    return any(gain.share > LOPSIDED * backward.share for gain in forward)

@@ -18,6 +18,8 @@ from headstart.data.transitions import Transitions
 
 MOST_ROWS, MOST_CELLS, ROWS_PER_PAIR, MOST_ACTIONS, SWEEPS = 5_000, 32, 10, 16, 100
 FEW = 5
+MODEL_ERROR = 0.5
+"""In standard deviations of the other rewards."""
 DECIDING = 0.2
 """The share of states in which the best action must change."""
 
@@ -38,7 +40,7 @@ def find_deciding_reward(
         return None
     return (
         f"{place(rows, row)}: the reward is {reward[row]:,.10g}, while all others lie from "
-        f"{np.nanmin(rest):,.4g} to {np.nanmax(rest):,.4g}. That one row would change the best "
+        f"{np.nanmin(rest):,.4g} to {np.nanmax(rest):,.4g}. That one row could change the best "
         f"action in about {changed:.0%} of states. If it is a slip, correct or empty the cell"
     )
 
@@ -48,11 +50,12 @@ def _counted(rows: Transitions) -> Floats:
 
 
 def _is_outcome(rows: Transitions, row: int, rest: Floats) -> bool:
-    """Return whether the reward is the price of a rare action, or a sparse task's one success."""
+    """Return whether the reward is that of a rare ending or action, or a sparse task's success."""
+    if rows.terminal[row] and rows.terminal.sum() < FEW:
+        return True
     if rows.reward[row] < np.nanmin(rest):
         return bool(np.sum(rows.action_index == rows.action_index[row]) < FEW)
-    is_only_gain = np.nanmax(rest) <= 0 and len(np.unique(rest)) <= FEW + len(rows.actions)
-    return bool(is_only_gain or (rows.terminal[row] and rows.terminal.sum() < FEW))
+    return bool(np.nanmax(rest) <= 0 and len(np.unique(rest)) <= FEW + len(rows.actions))
 
 
 def _has_met(other: Transitions, reward: Floats, row: int) -> bool:
@@ -99,8 +102,10 @@ def _share_changed(rows: Transitions, row: int, gamma: float) -> float:
 
     alike = counted[action[counted] == action[row]]
     excess = (rows.reward[row] - usual) * rows.weight[row] / rows.weight[alike].sum()
-    bonus = excess * (np.arange(n_actions) == action[row])
-    return float(np.mean((solve(bonus) != solve(0 * bonus))[cell]))
+    # The model may underrate the action, or overrate it, so that is allowed for.
+    error = np.sign(excess) * min(abs(excess), MODEL_ERROR * reward.std())
+    taken = np.arange(n_actions) == action[row]
+    return float(np.mean((solve(excess * taken) != solve(-error * taken))[cell]))
 
 
 def _coarse_actions(rows: Transitions) -> Ints:

@@ -12,7 +12,7 @@ def spread_over(count: int, most: int) -> Ints:
     if count <= most:
         return np.arange(max(count, 0))
     # An even stride could fall in step with the log's own cycle, such as the hours of a day.
-    return np.unique(np.random.default_rng(0).integers(count, size=most))
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))
 
 
 def leads_on(rows: Transitions, at: Ints) -> Bools:

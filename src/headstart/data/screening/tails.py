@@ -12,10 +12,11 @@ import numpy as np
 from headstart.arrays import Floats, Ints
 from headstart.data.screening.steps import spread_over
 
-CHANCE = 1e-3
+LEAST_CHANCE = 1e-3
+"""A gap among n values is wild if its chance is below 1/2n: the fewer, the more one can harm."""
 FEWEST_VALUES, SAMPLE = 20, 2_000
 FEWEST_SPACINGS, MOST_SPACINGS = 10, 30
-LEAST_RATIO, LEAST_RATIO_OF_CODE = 10, 3
+LEAST_RATIO, LEAST_RATIO_OF_CODE = 5, 3
 """How many times farther out than the rest a wild value lies, at least."""
 _CODE = re.compile(
     r"-?9{3,}(\.9*|\.0)|(255|-12[78]|-?3276[78]|65535|-?214748364[78]|4294967295)\.0"
@@ -53,7 +54,9 @@ def find_wild(values: Floats, most: int = 1, most_codes: int = 1) -> Ints:
             return far[: j + 1]
         # One imagined spacing of a very heavy tail keeps a few tied values from proving anything.
         rest = np.append(spacings[j + 1 : j + 1 + k], 1.0)
-        is_apart = (1 + spacings[j] / rest.sum()) ** -len(rest) < CHANCE
+        is_apart = (1 + spacings[j] / rest.sum()) ** -len(rest) < max(
+            LEAST_CHANCE, 0.5 / len(values)
+        )
         if j < most and is_apart and gaps[j] >= np.log(LEAST_RATIO):
             return far[: j + 1]
     # A code may also be all that ever differs from a constant.

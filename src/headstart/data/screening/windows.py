@@ -11,7 +11,7 @@ from headstart.data.screening.regression import Ridge, products, splines, standa
 from headstart.data.screening.steps import leads_on, spread_over
 from headstart.data.transitions import Transitions
 
-FEWEST_ROWS, MOST_ROWS = 20, 1_000
+FEWEST_ROWS, MOST_ROWS, MOST_ENDINGS = 20, 1_000, 100
 MOST_FEATURES, MOST_MODELLED, MOST_ACTIONS = 200, 8, 6
 STEPS_AHEAD = 4
 """How many steps are searched for a delayed effect."""
@@ -28,7 +28,7 @@ class Windows:
         move_in: Their change from xₜ₋₁ to xₜ.
         moves_out: Their change in each step from xₜ on.
         linked: Whether the move in, and each move out, is part of the episode.
-        ending: Where row t starts an episode, the state in the row above, which ended one.
+        ending: Where row t starts an episode, the state above, and whether it was terminal.
         actions: aₜ₋₁, aₜ and aₜ₊₁.
     """
 
@@ -41,11 +41,15 @@ class Windows:
     ending: Floats
     actions: list[Floats]
     reward: Floats
+    last_reward: Floats
 
     @classmethod
     def of(cls, rows: Transitions) -> Self | None:
         """Return the windows, or None if the rows are too few for their columns."""
-        at = 1 + spread_over(len(rows) - 1, MOST_ROWS)
+        # A rare ending may be all that is ever paid for, so the sample must not miss them.
+        endings = np.flatnonzero(rows.terminal[:-1])
+        endings = endings[spread_over(len(endings), MOST_ENDINGS)]
+        at = 1 + np.union1d(spread_over(len(rows) - 1, MOST_ROWS), endings)
         at = at[rows.has_reward[at] & (rows.weight[at] > 0)]
         if len(at) < FEWEST_ROWS:
             return None
@@ -77,9 +81,15 @@ class Windows:
             moves[0][:, few],
             [move[:, few] for move in moves[1:]],
             standardise(np.array(linked, np.float64).T),
-            standardise(above[:, few]) * ~linked[0][:, None],
+            standardise(np.column_stack([above[:, few], rows.terminal[at - 1]]))
+            * ~linked[0][:, None],
             actions,
             reward,
+            standardise(
+                np.where(rows.has_reward[at - 1], rows.reward[at - 1], rows.reward[at].mean())[
+                    :, None
+                ]
+            ),
         )
 
     def given_state(self, targets: Floats) -> Ridge:
