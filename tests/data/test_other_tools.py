@@ -232,6 +232,15 @@ def test_what_is_written_comes_back_whole(fleet, root):
             np.testing.assert_array_equal(getattr(again.decisions(), name), values, err_msg=name)
 
 
+def test_step_lengths_come_back_with_their_unit(root):
+    log = {"t": [0, 60, 120, 300, 360], "s": [1, 2, 3, 4, 5], "a": [0] * 5, "r": [1] * 5}
+    hs.read(log, time="t", max_gap=600, state="s", action="a", reward="r").write_minari(
+        root / "t-v0"
+    )
+    again = hs.read("t-v0")
+    assert (again.duration.tolist(), again.usual_step, again.is_stream) == ([1, 1, 3, 1], 60, True)
+
+
 def test_no_name_is_written_that_would_break_minaris_list(fleet, root, tmp_path):
     with pytest.raises(hs.HeadstartError, match="end in a version"):
         fleet.write_minari(root / "homes")

@@ -45,6 +45,7 @@ def take_notes(rows: Transitions) -> tuple[Parts, Parts, dict[str, Any]]:
         "actions": rows.actions.tolist(),
         "labels": labels,
         "is_stream": bool(rows.is_stream),
+        "usual_step": rows.usual_step and float(rows.usual_step),
         "has_partial_rows": rows.partial is not None,
     }
     return infos, {} if rows.partial is None else partial | {"places": rows.places}, notes
@@ -65,7 +66,7 @@ def restore(rows: Transitions, infos: Parts, notes: Mapping[str, Any], folder: P
         actions=actions,
         columns=columns,
         **{"episode": rows.episode} | _attributes(infos, notes),
-    ).replace(is_stream=notes.get("is_stream", False))
+    ).replace(is_stream=notes.get("is_stream", False), usual_step=notes.get("usual_step"))
     if not notes.get("has_partial_rows"):
         return rows
     with open_hdf5(folder / PARTIAL_FILE) as file:
