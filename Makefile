@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs benchmarks
+.PHONY: demo test lint docs benchmarks yardstick
 
 demo: .venv/has-base
 	$(BIN)/headstart demo
@@ -22,6 +22,10 @@ docs: .venv/has-docs
 benchmarks: .venv/benchmarks/ready .venv/peers/ready
 	PEERS_PYTHON=.venv/peers/bin/python .venv/benchmarks/bin/python -m benchmarks $(TOPICS)
 
+# The rivals' returns are stored, so d3rlpy is installed only for a run that names it.
+yardstick: .venv/yardstick/ready $(if $(findstring d3rlpy,$(ARGS)),.venv/peers/ready)
+	PEERS_PYTHON=.venv/peers/bin/python .venv/yardstick/bin/python -m benchmarks.yardstick $(ARGS)
+
 .venv/benchmarks/ready: pyproject.toml | $(BIN)/uv
 	$(PYTHON) -m venv $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --editable '.[benchmarks,onnx]'
@@ -30,6 +34,12 @@ benchmarks: .venv/benchmarks/ready .venv/peers/ready
 .venv/peers/ready: benchmarks/outside/requirements.txt | $(BIN)/uv
 	$(PYTHON) -m venv $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --requirement $<
+	touch $@
+
+.venv/yardstick/ready: pyproject.toml benchmarks/yardstick/requirements.txt | $(BIN)/uv
+	$(PYTHON) -m venv $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --editable .
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --no-deps --requirement $(word 2,$^)
 	touch $@
 
 $(BIN)/uv:

@@ -1,14 +1,13 @@
 """Headstart beside MushroomRL and d3rlpy. `PEERS_PYTHON` names the Python that has them."""
 
-import json
 import os
 from functools import partial
-from pathlib import Path
 from subprocess import PIPE, Popen
 
 import numpy as np
 
 import headstart as hs
+from benchmarks.outside.client import SERVER, Peers
 from benchmarks.speed.fqi import fit
 from benchmarks.speed.timing import Row, timed
 from benchmarks.suite.cases import families
@@ -20,28 +19,9 @@ from headstart.evaluation.rollouts import roll_out
 from headstart.learners.lspi import LSPI
 from headstart.learners.online import QLearning
 
-SERVER = Path(__file__).parents[1] / "outside" / "serve.py"
 UPDATES = (250, 500, 1_000, 2_000, 4_000)
 """d3rlpy is charged only for the first of these that does about as well as Headstart, if any."""
 DEEP = {"NFQ": "NFQ", "DoubleDQN": "double DQN", "DiscreteCQL": "CQL"}
-
-
-class Peers:
-    """The jobs of `outside/serve.py`. It is also the policy that was learned there last."""
-
-    def __init__(self, process):
-        self.process = process
-
-    def run(self, job, **arguments):
-        """Return the job's seconds, which leave out the passing of data, and its result."""
-        request = json.dumps({"job": job, **arguments}, default=np.ndarray.tolist)
-        print(request, file=self.process.stdin, flush=True)
-        if not (reply := self.process.stdout.readline()):
-            raise RuntimeError(f"The peers failed at {job}.")
-        return json.loads(reply)
-
-    def predict(self, states):
-        return np.array(self.run("predict", states=states)[1])
 
 
 def as_dict(log):

@@ -19,7 +19,7 @@ def parse(arguments):
     parser = argparse.ArgumentParser(prog="python -m benchmarks.yardstick", description=__doc__)
     add = parser.add_argument
     add("variants", nargs="*", default=["default"], help=f"any of {', '.join(RUNNERS)}")
-    add("--label", help="keep results as LABEL-VARIANT; a run resumes from what is kept")
+    add("--label", help="cache results as LABEL-VARIANT, and resume from them")
     add("--fresh", action="store_true", help="first forget this label's cached results")
     add("--beside", nargs="+", default=[], metavar="LABEL-VARIANT", help="also show these")
     add("--families", nargs="+", choices=[*families.DEVELOPMENT, *families.SET_ASIDE])
@@ -48,7 +48,7 @@ def main(arguments=None):
         results.anchor(label, families.load(name), seed)
     with show_progress():
         for label, variant in labels.items():
-            if options.fresh:
+            if options.fresh or not options.label:
                 results.forget(label)
             _run(label, variant, cells, options.jobs)
     if options.keep:

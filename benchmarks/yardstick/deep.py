@@ -6,7 +6,7 @@ from subprocess import PIPE, Popen
 
 import numpy as np
 
-from benchmarks.speed.libraries import SERVER, Peers
+from benchmarks.outside.client import SERVER, Peers
 from benchmarks.yardstick.episodes import evaluate
 from benchmarks.yardstick.families import load
 from benchmarks.yardstick.logs import FIELDS, fleet_arrays
