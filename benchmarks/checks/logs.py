@@ -4,6 +4,8 @@ import numpy as np
 
 import headstart as hs
 from benchmarks.suite import cases
+from benchmarks.yardstick import families
+from benchmarks.yardstick.logs import case
 from examples import buses, homes
 from headstart.envs.collect import collect
 
@@ -70,6 +72,14 @@ def delayed(n_rows, rng):
             for name, state in states.items():
                 rows = hs.Transitions(state[:-1], taken, reward, state[1:], np.zeros(n_rows))
                 yield f"{driver}, {name} delay of {delay}", rows
+
+
+def yardstick(n_rows, rng, kind):
+    """Yield the logs of two units of each of the yardstick's development families."""
+    for name in families.DEVELOPMENT:
+        _, sources = case(families.load(name), kind, int(rng.integers(100, 103)))
+        for unit in rng.choice(list(sources), 2, replace=False):
+            yield name, sources[unit][:n_rows]
 
 
 def real(folder, n_rows, rng):

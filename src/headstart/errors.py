@@ -12,6 +12,10 @@ class ConvergenceWarning(UserWarning):
     """A learner stopped at its iteration limit while its values were still changing."""
 
 
+class LogWarning(UserWarning):
+    """A fit replaced a wild cell of its log."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """Return a sentence offering the known name nearest to a mistyped one, or listing them."""
     by_spelling = {choice.casefold(): choice for choice in known}

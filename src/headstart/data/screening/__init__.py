@@ -14,12 +14,13 @@ from headstart.checks import check_shares
 from headstart.compiled import one_blas_thread
 from headstart.data.labels import as_text, groups, index_labels
 from headstart.data.screening.alignment import find_misalignment
-from headstart.data.screening.findings import Finding, LogWarning, SuspectLogError
+from headstart.data.screening.findings import Finding, SuspectLogError
 from headstart.data.screening.order import find_reversed_clock
 from headstart.data.screening.rewards import find_deciding_reward
 from headstart.data.screening.states import mend_states
 from headstart.data.transitions import Transitions, concatenate
 from headstart.data.trust import ALIGNMENT, EVERYTHING, REWARDS, STATES
+from headstart.errors import LogWarning
 
 Name = TypeVar("Name")
 SHORT = 200

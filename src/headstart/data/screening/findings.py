@@ -28,10 +28,6 @@ class Finding:
         return f'{whose}{self.text}, give --trust {self.check} (in Python, trust="{self.check}").'
 
 
-class LogWarning(UserWarning):
-    """A fit set aside a cell of its log."""
-
-
 class SuspectLogError(HeadstartError):
     """A log gives reason not to fit it as it stands. `findings` holds all the reasons."""
 

@@ -13,15 +13,13 @@ from headstart.arrays import Floats, Ints
 from headstart.data.encoder import Encoder
 from headstart.data.screening.findings import place
 from headstart.data.screening.steps import spread_over
-from headstart.data.screening.tails import LEAST_RATIO, find_wild, is_code
+from headstart.data.screening.tails import LEAST_RATIO, are_codes, find_wild, may_be_wild
 from headstart.data.transitions import Transitions
 
 MOST_ROWS, MOST_CELLS, ROWS_PER_PAIR, MOST_ACTIONS, SWEEPS = 5_000, 32, 10, 16, 100
 FEW = 5
-MODEL_ERROR = 0.5
-"""In standard deviations of the other rewards."""
-DECIDING = 0.2
-"""The share of states in which the best action must change."""
+MODEL_ERROR, DECIDING = 0.5, 0.01
+"""In standard deviations of the other rewards: the model's error, and a regret that matters."""
 
 
 def find_deciding_reward(
@@ -29,14 +27,15 @@ def find_deciding_reward(
 ) -> str | None:
     """Return the evidence that one reward decides the policy, if no other task has met its like."""
     reward = _counted(rows)
-    if not len(wild := find_wild(reward)):
+    if not may_be_wild(reward) or not len(wild := find_wild(reward)):
         return None
     row, rest = int(wild[0]), np.delete(reward, wild)
-    if not is_code(reward[row]) and (
+    if not are_codes(reward[wild]) and (
         _is_outcome(rows, row, rest) or any(_has_met(other, reward, row) for other in others)
     ):
         return None
-    if (changed := _share_changed(rows, row, gamma)) < DECIDING:
+    changed, regret = _sway(rows, row, gamma)
+    if regret < DECIDING:
         return None
     return (
         f"{place(rows, row)}: the reward is {reward[row]:,.10g}, while all others lie from "
@@ -73,39 +72,48 @@ def _in_spreads(reward: Floats) -> Floats:
     return np.asarray(offset / np.median(distance)) if len(distance) else offset
 
 
-def _share_changed(rows: Transitions, row: int, gamma: float) -> float:
-    """Return the share of states in which the coarse model's policy turns on one row's reward."""
+def _sway(rows: Transitions, row: int, gamma: float) -> tuple[float, float]:
+    """Return the share of states whose best action turns on a reward, and the mean regret if so."""
     counted = np.flatnonzero(~np.isnan(_counted(rows)))
-    at = np.union1d(counted[spread_over(len(counted), MOST_ROWS)], [row])
-    action = _coarse_actions(rows)
-    n_actions, usual = action.max() + 1, np.median(rows.reward[at])
-    cell, next_cell = _cells(
-        rows[at], int(np.clip(len(at) // (ROWS_PER_PAIR * n_actions), 1, MOST_CELLS))
-    )
-    reward = np.where(at == row, 0, rows.reward[at] - usual * (not rows.terminal.any()))
-    discount = np.where(rows.has_next, rows.discount(gamma), gamma)[at]
-    next_cell = np.where(rows.has_next[at], next_cell, cell)
-    pair, shape = cell * n_actions + action[at], (cell.max() + 1, n_actions)
-    weight = rows.weight[at] / rows.weight[at].mean()
-    mass = np.bincount(pair, weight, np.prod(shape)).reshape(shape)
+    action, at = _coarse_actions(rows), counted[spread_over(len(counted), MOST_ROWS)]
+    ordinary = rows[at[at != row]]
+    model = _CoarseModel(ordinary, action[at[at != row]], action.max() + 1, gamma)
+    alike, spread = counted[action[counted] == action[row]], ordinary.reward.std() + 1e-12
+    excess = rows.reward[row] - np.median(ordinary.reward)
+    excess *= rows.weight[row] / rows.weight[alike].sum()
+    # The model may underrate the action, or overrate it, so that is allowed for.
+    error = np.sign(excess) * min(abs(excess), MODEL_ERROR * spread)
+    taken = np.arange(action.max() + 1) == action[row]
+    values, swayed = model.solve(-error * taken), model.solve(excess * taken).argmax(axis=1)
+    regret = (values.max(axis=1) - values[np.arange(len(values)), swayed])[model.cell]
+    return float(np.mean(regret > 0)), float(regret.mean() / spread)
 
-    def solve(bonus: Floats) -> Ints:
-        values = np.zeros(shape[0])
+
+class _CoarseModel:
+    """The MDP that the rows make between a few cells of states."""
+
+    def __init__(self, rows: Transitions, action: Ints, n_actions: int, gamma: float) -> None:
+        count = int(np.clip(len(rows) // (ROWS_PER_PAIR * n_actions), 1, MOST_CELLS))
+        self.cell, next_cell = _cells(rows, count)
+        self.next_cell = np.where(rows.has_next, next_cell, self.cell)
+        self.pair, self.shape = self.cell * n_actions + action, (count, n_actions)
+        self.reward = rows.reward - np.median(rows.reward) * (not rows.terminal.any())
+        self.discount, self.weight = rows.discount(gamma), rows.weight / rows.weight.mean()
+
+    def solve(self, bonus: Floats) -> Floats:
+        """Return each action's value in each cell, when it also earns its `bonus`."""
+        mass, q = self._sum(self.weight), np.zeros(self.shape)
         for _ in range(SWEEPS):
-            target = weight * (reward + discount * values[next_cell])
-            total = np.bincount(pair, target, mass.size).reshape(shape)
+            future = self.discount * q.max(axis=1)[self.next_cell]
+            total = self._sum(self.weight * (self.reward + future))
             # One imagined row at its cell's mean gives a value to an action not tried there.
             prior = total.sum(axis=1, keepdims=True) / mass.sum(axis=1, keepdims=True).clip(1e-12)
             q = (total + prior) / (mass + 1) + bonus
-            values = q.max(axis=1)
-        return np.asarray(q.argmax(axis=1))
+        return q
 
-    alike = counted[action[counted] == action[row]]
-    excess = (rows.reward[row] - usual) * rows.weight[row] / rows.weight[alike].sum()
-    # The model may underrate the action, or overrate it, so that is allowed for.
-    error = np.sign(excess) * min(abs(excess), MODEL_ERROR * reward.std())
-    taken = np.arange(n_actions) == action[row]
-    return float(np.mean((solve(excess * taken) != solve(-error * taken))[cell]))
+    def _sum(self, values: Floats) -> Floats:
+        sums = np.bincount(self.pair, values, self.shape[0] * self.shape[1])
+        return np.asarray(sums, np.float64).reshape(self.shape)
 
 
 def _coarse_actions(rows: Transitions) -> Ints:

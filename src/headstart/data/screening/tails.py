@@ -12,52 +12,51 @@ import numpy as np
 from headstart.arrays import Floats, Ints
 from headstart.data.screening.steps import spread_over
 
-LEAST_CHANCE = 1e-3
-"""A gap among n values is wild if its chance is below 1/2n: the fewer, the more one can harm."""
-FEWEST_VALUES, SAMPLE = 20, 2_000
+CHANCES = 0.001, 0.01
+"""A gap among n values is wild if its chance is below 1/2n, kept within these limits."""
+FEWEST_VALUES, SAMPLE, ROWS_PER_CODE = 8, 2_000, 50
 FEWEST_SPACINGS, MOST_SPACINGS = 10, 30
-LEAST_RATIO, LEAST_RATIO_OF_CODE = 5, 3
+LEAST_RATIO, LEAST_RATIO_OF_CODE, LEAST_RATIO_IF_SPARSE = 5, 3, 20
 """How many times farther out than the rest a wild value lies, at least."""
 _CODE = re.compile(
     r"-?9{3,}(\.9*|\.0)|(255|-12[78]|-?3276[78]|65535|-?214748364[78]|4294967295)\.0"
 )
 
 
-def is_code(value: float) -> bool:
-    """Return whether a number is one that loggers write for "no reading", such as 255 or −9999."""
-    return _CODE.fullmatch(repr(float(value))) is not None
+def are_codes(values: Floats) -> bool:
+    """Return whether all are numbers that loggers write for "no reading", such as 255 or −9999."""
+    return all(_CODE.fullmatch(repr(value)) for value in np.unique(values).tolist())
+
+
+def may_be_wild(values: Floats, *more: Floats) -> bool:
+    """Return whether anything lies far beyond the bulk of the values. One pass clears most."""
+    sample = np.sort(values[spread_over(len(values), SAMPLE)])
+    if len(sample := sample[~np.isnan(sample)]) < FEWEST_VALUES:
+        return False
+    median = sample[len(sample) // 2]
+    usual = np.sort(np.abs(sample - median))[-2 - 2 * len(sample) // ROWS_PER_CODE]
+    ends = [end.reduce(part) for part in (values, *more) for end in (np.fmin, np.fmax)]
+    return bool((np.abs(np.subtract(ends, median)) > LEAST_RATIO_OF_CODE * usual).any())
 
 
 def find_wild(values: Floats, most: int = 1, most_codes: int = 1) -> Ints:
     """Return the positions of the few values, if any, that a gap parts from all the others."""
-    nothing = np.empty(0, np.int64)
-    sample = np.sort(values[spread_over(len(values), SAMPLE)])
-    if len(sample := sample[~np.isnan(sample)]) < FEWEST_VALUES:
-        return nothing
-    median, spare = sample[len(sample) // 2], max(most, most_codes)
-    # Most columns are cleared by their two extremes, without sorting all of their values.
-    usual = np.sort(np.abs(sample - median))[-1 - min(spare, len(sample) // 4)]
-    if max(np.nanmax(values) - median, median - np.nanmin(values)) < LEAST_RATIO_OF_CODE * usual:
-        return nothing
-
-    distance = np.nan_to_num(np.abs(values - median))
+    distance = np.nan_to_num(np.abs(values - np.nanmedian(values)))
     k = int(np.clip(len(values) // 10, FEWEST_SPACINGS, MOST_SPACINGS))
+    spare = max(most, most_codes)
     count = min(spare + k + 1, int(np.count_nonzero(distance)))
     far = np.argpartition(-distance, max(count - 1, 0))[:count]
     far = far[np.argsort(-distance[far], kind="stable")]
     gaps = -np.diff(np.log(distance[far]))
+    # Where most values are one and the same, as in rare counts, the tail has barely been seen.
+    least = LEAST_RATIO if 2 * np.count_nonzero(distance) > len(values) else LEAST_RATIO_IF_SPARSE
     spacings = gaps * np.arange(1, count)
-    for j in reversed(range(min(spare, len(gaps)))):
-        if gaps[j] < np.log(LEAST_RATIO_OF_CODE):
-            continue
-        if all(map(is_code, np.unique(values[far[: j + 1]]))):
-            return far[: j + 1]
+    for j in np.flatnonzero(gaps[:spare] >= np.log(LEAST_RATIO_OF_CODE))[::-1]:
         # One imagined spacing of a very heavy tail keeps a few tied values from proving anything.
         rest = np.append(spacings[j + 1 : j + 1 + k], 1.0)
-        is_apart = (1 + spacings[j] / rest.sum()) ** -len(rest) < max(
-            LEAST_CHANCE, 0.5 / len(values)
-        )
-        if j < most and is_apart and gaps[j] >= np.log(LEAST_RATIO):
+        chance = (1 + spacings[j] / rest.sum()) ** -len(rest)
+        is_apart = gaps[j] >= np.log(least) and chance < np.clip(0.5 / len(values), *CHANCES)
+        if (j < most and is_apart) or are_codes(values[far[: j + 1]]):
             return far[: j + 1]
     # A code may also be all that ever differs from a constant.
-    return far if 0 < count <= most and all(map(is_code, values[far])) else nothing
+    return far if count <= most and are_codes(values[far]) else far[:0]
