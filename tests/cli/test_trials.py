@@ -43,5 +43,5 @@ def test_a_bandit_log_values_the_uniform_policy_as_its_own_trial_did(shared_data
     rows = hs.read(shared_data / "trials" / "obd_bts_men.csv.gz", **columns)
     rng = np.random.default_rng(0)
     uniform = hs.evaluate(lambda states: rng.choice(rows.actions, len(states)), rows, gamma=0)
-    assert uniform.low < 0.0046 < uniform.high
+    assert -0.01 < uniform.low < 0.0046 < uniform.high < 0.02
     assert hs.evaluate(None, rows, gamma=0).value == pytest.approx(0.0069)

@@ -112,3 +112,16 @@ def test_logged_probabilities_undo_what_the_state_cannot():
 def test_probabilities_that_contradict_the_log_are_not_relied_on():
     rows = hs.read(trial(0), **COLUMNS, probability="one", one_step=True)
     assert hs.evaluate(always(1), rows, gamma=0).method == "corrected fqe"
+
+
+@pytest.mark.parametrize("method", ["auto", "importance"])
+def test_a_rule_that_draws_lots_is_weighed_by_its_chances(method):
+    rng = np.random.default_rng(0)
+    arm = rng.integers(0, 20, 4_000)
+    log = pl.DataFrame({"x": 0, "a": arm, "r": rng.normal(size=4_000), "p": 1 / 20})
+    rows = hs.read(log, **COLUMNS, probability="p", one_step=True)
+    lots = hs.evaluate(
+        lambda states: rng.integers(0, 20, len(states)), rows, gamma=0, method=method
+    )
+    assert lots.value == pytest.approx(log["r"].mean(), abs=0.015)
+    assert lots.high - lots.low < 0.08  # One draw would use a twentieth of the rows, and give 0.28.

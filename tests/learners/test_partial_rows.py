@@ -98,6 +98,12 @@ def test_a_constant_on_every_reward_changes_no_decision(fit):
     assert high.q_values(states) - 1e10 == pytest.approx(low.q_values(states), abs=0.15)
 
 
+def test_the_default_learner_grows_the_same_trees_at_any_level():
+    logs = [hs.read(drifting().with_columns(pl.col("r") + more), **COLUMNS) for more in (0, 1e9)]
+    low, high = (hs.FQI(0.9, random_state=0).fit(rows).q_values(rows.state) for rows in logs)
+    assert high - 1e10 == pytest.approx(low, abs=1e-4)
+
+
 def test_a_fixed_number_of_iterations_earns_the_constant_that_often():
     rows = hs.Transitions([0, 0], ["x", "y"], [1e9, 1e9 + 1], [0, 0], [0, 0])
     values = hs.FQI(1.0, n_iterations=5).fit(rows).q_values([0])

@@ -23,6 +23,8 @@ from headstart.learners.iteration import TOLERANCE, Backup, iterate
 from headstart.learners.solve import EXACT
 
 N_TREES = 16
+N_DRAWS = 200
+"""How often a rule that chooses at random is asked, to find its chances."""
 LEFT_OVER = 0.35
 """The share of a correction that is allowed for as bias still uncorrected."""
 BLUR_COST = 0.1
@@ -79,6 +81,16 @@ class FittedValues:
         action = self.rule(rows.state[first], None if rows.allowed is None else rows.allowed[first])
         shares = rows.weight[first] / rows.weight[first].sum()
         return first, Visits(self.log.inputs.features[first], action, shares)
+
+    @cached_property
+    def agreement(self) -> Floats:
+        """The chance that the policy takes each row's logged action."""
+        rows = self.log.rows
+        draws = (self.rule(rows.state, rows.allowed) == rows.action_index for _ in range(N_DRAWS))
+        first, second = next(draws), next(draws)
+        if (first == second).all():
+            return np.asarray(first, np.float64)
+        return np.asarray(sum(draws, first + second.astype(np.float64)) / N_DRAWS)
 
     def after(self, rows: Ints, mass: Floats) -> Visits:
         """Return the policy's decisions in the next states of some rows."""

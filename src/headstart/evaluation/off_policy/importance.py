@@ -60,7 +60,7 @@ def one_step_doubly_robust(fitted: FittedValues) -> Score | None:
     if rows.probability is None or log.carry.any():
         return None
     first, starts = fitted.starts
-    ratios = (starts.action == rows.action_index[first]) / log.chances()[first]
+    ratios = (fitted.agreement / log.chances())[first]
     total, noise = starts.mass @ ratios, np.linalg.norm(starts.mass * (ratios - 1))
     if np.count_nonzero(ratios) < FEWEST_EPISODES or abs(total - 1) > 3 * noise + 1e-9:
         return None
@@ -72,14 +72,14 @@ def one_step_doubly_robust(fitted: FittedValues) -> Score | None:
 def importance_sampling(fitted: FittedValues, *, doubly_robust: bool) -> Score:
     """Return the value of the starts, by weighted per-decision importance sampling."""
     log, rows = fitted.log, fitted.log.rows
-    ratios = (fitted.rule(rows.state, rows.allowed) == rows.action_index) / log.chances()
+    ratios = fitted.agreement / log.chances()
     gains = fitted.errors if doubly_robust else rows.reward
     first, starts = fitted.starts
     nothing = np.zeros(len(log))
     score = fitted.direct() if doubly_robust else Score(0.0, nothing, nothing)
     # An episode that is over keeps its weight and earns nothing more, so the weights sum to 1.
     weight, at = starts.mass, first.copy()
-    left, discount = np.zeros(len(log)), np.ones(len(first))
+    left, counted, discount = np.zeros(len(log)), np.zeros(len(log)), np.ones(len(first))
     before = np.full(len(first), -1)
     while (live := at >= 0).any() and discount[live].max() > NEGLIGIBLE:
         updated = weight * np.where(live, ratios[at], 1)
@@ -89,6 +89,7 @@ def importance_sampling(fitted: FittedValues, *, doubly_robust: bool) -> Score:
         weight = updated / updated.sum()
         step = Score.mean(live * discount * gains[at], weight, first, len(log))
         score += Score(step.value, step.luck, nothing, steps=float((discount * weight)[live].sum()))
+        np.add.at(counted, at[live], (discount * weight)[live])
         discount = discount * log.carry[at]
         before, at = np.where(live, at, before), np.where(live, log.episodes.successor[at], -1)
         cut = live & (at < 0)
@@ -96,6 +97,8 @@ def importance_sampling(fitted: FittedValues, *, doubly_robust: bool) -> Score:
     if (before < 0).all():
         return fitted.corrected()
     np.add.at(left, before[at >= 0], (discount * weight)[at >= 0])
+    # Where rewards are rare, the rows that agree with the policy may all have had none.
+    score = replace(score, exposure=fitted.weigh(counted, fitted.errors).exposure)
     return score + _remainder(fitted, left, counted=doubly_robust)
 
 
