@@ -92,6 +92,13 @@ def test_a_code_far_down_a_column_of_whole_numbers_keeps_its_zeros():
     assert set(hs.read(as_csv(log), task="u", **COLUMNS).by_task()) == {"7", "007"}
 
 
+def test_a_category_keeps_its_spelling_in_a_file_where_all_look_like_numbers(tmp_path):
+    for name, labels in {"a": ["1.10", "007"], "b": ["low", "high", "off", "on", "1.1"]}.items():
+        (tmp_path / f"{name}.csv").write_bytes(as_csv(trial("x", labels, "ABCAB")).read())
+    rows = hs.read(tmp_path, **COLUMNS)
+    assert rows.columns[0].categories == ("007", "1.1", "1.10", "high", "low", "off", "on")
+
+
 def test_codes_keep_their_zeros_under_a_pattern():
     log = trial("x_1", ["007", "7"], "AB")
     rows = hs.read(as_csv(log), **COLUMNS | {"state": "x_*", "categorical": "x_*"})

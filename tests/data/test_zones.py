@@ -157,6 +157,23 @@ def test_each_unit_keeps_its_own_clock(method, tmp_path):
     assert target.preparation["zone"] == fleet.policy("pune").preparation["zone"] == "+05:30"
 
 
+def test_a_later_log_is_judged_on_the_policys_clock():
+    instants = ticks("2025-01-13", 400)
+
+    def rows(times):
+        source = log(times, x=np.zeros(400))
+        source["r"] = 1.0 * ((source["a"] == "on") == (np.array(hours(instants, INDIA)) < 12))
+        return hs.read(source, calendar=["hour", "weekday"], **COLUMNS)
+
+    policy = hs.FQI(0.5, random_state=0).fit(rows(written(instants, INDIA)))
+    local, universal = (hs.evaluate(policy, rows(written(instants, z))) for z in (INDIA, UTC))
+    assert universal.value == pytest.approx(local.value)
+    assert local.value == pytest.approx(2, abs=0.1)
+    unzoned = hs.FQI(0.5).fit(rows(on_wall(instants, INDIA)))
+    with pytest.raises(hs.HeadstartError, match="name the log's `zone`"):
+        hs.evaluate(unzoned, rows(written(instants, UTC)))
+
+
 AUTUMNS = {
     "Europe/Berlin": "2025-10-25T12:00",
     "Europe/London": "2024-10-26T12:00",

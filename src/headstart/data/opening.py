@@ -16,6 +16,7 @@ from headstart.data.json_tables import is_json, read_json
 from headstart.data.labels import fold
 from headstart.data.limits import MOST_ROWS, check_limit
 from headstart.data.sources import files_of, list_sources, partition_values, reading
+from headstart.data.states import mistaken_for_numbers
 from headstart.data.table import Table, Wanted, stack
 from headstart.data.tidy import tidy
 from headstart.data.workbooks import OLD_EXCEL, ZIP, read_workbook
@@ -34,8 +35,17 @@ _NO_TABLES = {
 
 def open_table(source: Any, wanted: Wanted) -> Table:
     """Return the wanted columns of everything that `source` stands for, as one table."""
-    tables, rows = [], 0
     parts = [part for found in list_sources(source) for part in files_of(found)]
+    tables = _open_each(parts, wanted)
+    # A file whose categories all look like numbers is read again, for their spellings.
+    labels = mistaken_for_numbers(tables)
+    if labels and not any(isinstance(part, io.IOBase) for part in parts):
+        tables = _open_each(parts, replace(wanted, labels=wanted.labels + labels))
+    return stack([table for table in tables if len(table)] or tables)
+
+
+def _open_each(parts: list[Any], wanted: Wanted) -> list[Table]:
+    tables, rows = [], 0
     for number, part in enumerate(parts, start=1):
         if isinstance(part, Path):
             table = _from_path(part, wanted)
@@ -48,7 +58,7 @@ def open_table(source: Any, wanted: Wanted) -> Table:
                 table = tidy(read_frame(part, name, wanted), wanted)
         tables.append(table)
         check_limit(rows := rows + len(table), MOST_ROWS, "rows", "The log")
-    return stack([table for table in tables if len(table)] or tables)
+    return tables
 
 
 def _from_path(path: Path, wanted: Wanted) -> Table:

@@ -12,10 +12,12 @@ import numpy as np
 
 from headstart.arrays import Floats, Ints
 from headstart.data.cells import Labelled
+from headstart.data.columns import same_states
 from headstart.data.labels import Vocabulary, groups, index_labels
 from headstart.data.layout import Layout
 from headstart.data.table import Table
 from headstart.data.times import DAY, Times
+from headstart.data.transitions import Transitions
 from headstart.data.zones import (
     HOUR,
     clock_at,
@@ -74,6 +76,31 @@ def on_clock(instant: Floats, written: Floats, zone: str | Mapping[str, str], ta
     for own, rows in task_zones(zone, task, len(clock)):
         clock[rows] = clock_at(instant[rows], own)
     return clock
+
+
+def on_clock_of(preparation: Mapping[str, Any], rows: Transitions) -> Transitions:
+    """Return a later log's decisions with their calendar columns on the clock of a policy's log."""
+    zone, own = preparation.get("zone"), rows.preparation.get("zone")
+    calendar = rows.preparation.get("layout", {}).get("calendar", ())
+    if not zone or rows.time is None or not calendar or own in (None, zone, UNZONED):
+        return rows
+    if zone == UNZONED:
+        raise HeadstartError(f"The log's times are in a zone, but {NO_ZONE_KNOWN}")
+    time, joined = rows.time, np.append(same_states(rows.next_state[:-1], rows.state[1:]), False)
+    step = np.append(np.diff(time), 0)
+    usual = rows.usual_step or (np.median(step[joined]) if joined.any() else 0)
+    sides = []
+    for states, instant in (
+        (rows.state, time),
+        (rows.next_state, time + np.where(joined, step, rows.duration * usual)),
+    ):
+        clock = on_clock(instant, np.full(len(rows), np.nan), zone, rows.task)
+        sides.append(states := states.copy())
+        for at, column in enumerate(rows.columns):
+            if column.name in calendar:
+                known = ~np.isnan(clock + states[:, at])
+                states[known, at] = calendar_values(clock[known], column.name)
+    return rows.replace(state=sides[0], next_state=sides[1])
 
 
 def task_zones(zones: Mapping[str, str], task: Any, n_rows: int) -> list[tuple[str, Ints]]:

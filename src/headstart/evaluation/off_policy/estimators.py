@@ -63,8 +63,13 @@ def evaluate(
     if gamma is None:
         raise HeadstartError("Give `gamma`, since only a policy has a discount of its own.")
     # The policy's γ is for the usual step of the log that it learned from.
-    usual_step = getattr(policy, "preparation", {}).get("step")
-    rows = usable_rows(check_transitions(transitions).in_steps_of(usual_step), gamma)
+    preparation = getattr(policy, "preparation", {})
+    rows = check_transitions(transitions).in_steps_of(preparation.get("step"))
+    if "zone" in preparation:
+        from headstart.data.timekeeping import on_clock_of
+
+        rows = on_clock_of(preparation, rows.decisions(gamma))
+    rows = usable_rows(rows, gamma)
     check_gamma(gamma, rows)
     with one_blas_thread():
         log = Log(rows, gamma, np.random.default_rng(random_state), count_threads(n_jobs))
