@@ -26,6 +26,8 @@ from headstart.data.table import Table
 MISSING_NUMBER = MISSING | {"none", "nil", "missing", "n.a.", "-", "--", "–", "—", "?", "."}
 """Spellings of an unknown number. Among words, "none" may well be meant."""
 
+BLANKS = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
+
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _FLAGS = TRUTHS | {"t": 1.0, "y": 1.0, "on": 1.0, "f": 0.0, "n": 0.0, "off": 0.0}
 
@@ -96,9 +98,9 @@ def labels(
     numbers. That never changes which rows have the same label.
     """
     cells = table.frame[name]
-    written, index = distinct_labels(cells)
     is_text = table.typed and cells.dtype in (pl.String, pl.Categorical, pl.Enum)
-    spellings = [as_text(label) for label in written]
+    written, index = (None if is_text else _plain_integers(cells)) or distinct_labels(cells)
+    spellings = [as_text(label).strip(BLANKS) for label in written]
     if written and not isinstance(written[0], str):
         return Labelled(np.array(spellings if text else written), spellings, index)
 
@@ -106,7 +108,7 @@ def labels(
     spelling = dict(zip(keys, spellings, strict=True))
     if len(spelling) < len(keys):
         counts = np.bincount(index + 1, minlength=len(keys) + 1)[1:]
-        spelling = commonest_spellings(dict(zip(spellings, counts, strict=True)))
+        spelling = commonest_spellings(zip(spellings, counts, strict=True))
     for at, key in enumerate(keys):
         # Where no cell may be missing, NA is a name, but #N/A is still a look-up that failed.
         if SPREADSHEET_ERROR.fullmatch(key) or (key[:1] == "#" and key in MISSING - missing):
@@ -163,20 +165,35 @@ def distinct_labels(cells: pl.Series) -> tuple[list[str] | list[float], Ints]:
 
 def distinct_text(cells: pl.Series, *, sort: bool = True) -> tuple[pl.Series, Ints]:
     """Return the distinct cells as text, and each row's position among them; -1 if empty."""
-    cells = cells.cast(pl.String)
-    firsts = one_per_run(cells)
-    distinct = firsts.drop_nulls().unique()
+    cells, lengths = _in_runs(cells.cast(pl.String))
+    distinct = cells.drop_nulls().unique()
     distinct = distinct.sort() if sort else distinct
-    index = firsts.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-    if len(firsts) < len(cells):
-        index = np.repeat(index, cells.rle().struct[0].to_numpy())
-    return distinct, index
+    index = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    return distinct, index if lengths is None else np.repeat(index, lengths)
 
 
-def one_per_run(cells: pl.Series) -> pl.Series:
-    """Return a cell of each run, if they come in long runs as tasks and episodes do; else all."""
-    in_runs = len(cells) > 1000 and len(cells.head(1000).rle()) < 250
-    return cells.rle().struct[1] if in_runs else cells
+def _in_runs(cells: pl.Series) -> tuple[pl.Series, Ints | None]:
+    """Return a cell of each run and the runs' lengths, where they are long, as tasks' are."""
+    if len(cells) <= 1000 or len(cells.head(1000).rle()) > 250:
+        return cells, None
+    lengths, firsts = cells.rle().struct.unnest()
+    return firsts.alias(cells.name), lengths.to_numpy()
+
+
+def _plain_integers(cells: pl.Series) -> tuple[list[str] | list[float], Ints] | None:
+    """Return `distinct_labels` as numbers if text holds only the likes of 7, and no 007 or +7."""
+    if cells.dtype != pl.String or cells.head(1).cast(pl.Int64, strict=False).has_nulls():
+        return None
+    cells, lengths = _in_runs(cells)
+    whole = cells.cast(pl.Int64, strict=False)
+    if whole.null_count() > cells.null_count():
+        return None
+    found, index = distinct_labels(whole)
+    # Every other spelling of a whole number is longer than its plain one.
+    widths = pl.Series(found, dtype=pl.Int64).cast(pl.String).str.len_bytes().to_numpy()
+    if np.bincount(index + 1)[1:] @ widths != cells.str.len_bytes().sum():
+        return None
+    return found, index if lengths is None else np.repeat(index, lengths)
 
 
 def _refuse(table: Table, bad: Bools, name: str, problem: str) -> None:

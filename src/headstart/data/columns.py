@@ -91,7 +91,11 @@ def as_states(states: Any, columns: Columns) -> Floats:
         return np.zeros((_count_states(states), 1))
     if _is_named(states):
         table = _split(states)
-        if columns == unnamed_columns(len(columns)) and "x0" not in table:
+        if (
+            columns[0].name == "x0"
+            and "x0" not in table
+            and columns == unnamed_columns(len(columns))
+        ):
             table = {f"x{position}": values for position, values in enumerate(table.values())}
     else:
         array = _as_matrix(states, len(columns))
@@ -103,7 +107,7 @@ def as_states(states: Any, columns: Columns) -> Floats:
             raise HeadstartError(
                 f'The states have no column "{column.name}". {suggest(column.name, table)}'
             )
-    return _finite(np.column_stack([_as_codes(table[c.name], c) for c in columns]), columns)
+    return _finite(_side_by_side([_as_codes(table[c.name], c) for c in columns]), columns)
 
 
 def merge_columns(layouts: Sequence[Columns]) -> Columns:
@@ -153,7 +157,7 @@ def same_states(these: Floats, those: Floats) -> Bools:
 
 def _categories(pieces: Sequence[Any]) -> tuple[str, ...]:
     cells = (cell for piece in pieces for cell in as_list(piece) if not is_missing(cell))
-    spellings = commonest_spellings(Counter(map(as_text, cells)))
+    spellings = commonest_spellings(Counter(map(as_text, cells)).items())
     return tuple(sorted(label_name(text) for key, text in spellings.items() if key not in MISSING))
 
 
@@ -178,6 +182,12 @@ def _extended(column: Column, other: Column) -> Column:
     new = [text for text in labels if column.vocabulary.find(_label(other, text)) < 0]
     by_value = column.by_value and (other.by_value or not new)
     return replace(column, categories=(*(column.categories or ()), *new), by_value=by_value)
+
+
+def _side_by_side(columns: list[Floats]) -> Floats:
+    if any(values.ndim != 1 or len(values) != len(columns[0]) for values in columns):
+        raise HeadstartError("Every column of the states needs one value for each state.")
+    return np.array(columns, order="F").T
 
 
 def _is_named(states: Any) -> bool:
@@ -223,6 +233,8 @@ def _as_codes(values: Any, column: Column) -> Floats:
     if column.categories is None:
         return _as_numbers(values, column.name)
     cells = as_list(values)
+    if len(cells) == 1 and type(cells[0]) is str and (at := column.vocabulary.find(cells[0])) >= 0:
+        return np.array([at], np.float64)
     # The type is part of the key, since True equals 1.
     keys = list(zip(map(type, cells), cells, strict=True))
     codes = dict.fromkeys(keys, np.nan)

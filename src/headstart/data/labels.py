@@ -30,9 +30,7 @@ SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][^\s!?]{1,15}[!?]|err:\d{3}|#{4,
 
 MEND_FORMULA = "is a spreadsheet's error. Mend the formula, or empty the cell if it is unknown."
 
-INVISIBLE = "\0\u200b\ufeff"
-
-_PLAIN = str.maketrans("−", "-", INVISIBLE)
+_PLAIN = str.maketrans("−", "-", "\0\u200b\ufeff")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)[.,]0|-(0)(?:[.,]0)?")
 _DECIMAL_COMMA = re.compile(r"-?(0,[0-9]+|[0-9]+,([0-9]{1,2}|[0-9]{4,}))")
 _CODE = re.compile(r"[-+]?0[0-9]|[0-9]+e[0-9]")
@@ -102,9 +100,10 @@ def is_missing(value: Any) -> bool:
 
 def as_list(values: Labels) -> list[Any]:
     """Return an array's labels. A short float keeps its digits: 0.1, and not 0.10000000149."""
-    if values.dtype in (np.float16, np.float32):
+    if values.dtype.char in "ef":
         values = values.astype(str).astype(np.float64)
-    return list(values.tolist())
+    labels: list[Any] = values.tolist()
+    return labels
 
 
 class Vocabulary:
@@ -122,6 +121,8 @@ class Vocabulary:
     def find(self, label: Any) -> int:
         """Return a label's position, or −1. A number that could be either of two is an error."""
         text = as_text(label)
+        if type(label) in (str, int) and text in self._spelled:
+            return self._spelled[text]
         is_number = isinstance(label, int | float | np.number) and not isinstance(label, bool)
         # As a number, 1.1 may well have been written 1.10.
         if not is_number or text.lstrip("-").isdigit():
@@ -158,8 +159,11 @@ class Vocabulary:
         return positions
 
 
-def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+def commonest_spellings(counted: Iterable[tuple[str, int]]) -> dict[str, str]:
     """Return each key's commonest spelling. A tie goes to the first in alphabetical order."""
+    counts: Counter[str] = Counter()
+    for text, count in counted:
+        counts[text] += count
     spellings: dict[str, str] = {}
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         spellings.setdefault(label_key(text), text)
@@ -176,6 +180,13 @@ def as_written(actions: Labels, preparation: Mapping[str, Any]) -> Labels:
 
 def find_labels(labels: ArrayLike, actions: Labels, unknown: int | None = None) -> Ints:
     """Return each label's position in `actions`; a stranger is an error, or `unknown` if given."""
+    if (
+        isinstance(labels, np.ndarray)
+        and labels.dtype == actions.dtype
+        and len(labels) == len(actions)
+        and labels.tolist() == actions.tolist()
+    ):
+        return np.arange(len(actions))
     known = Vocabulary(as_list(actions))
     distinct, index = _index_spellings(labels, "action")
     given = as_list(distinct)
@@ -211,7 +222,7 @@ def index_labels(values: ArrayLike, name: str) -> tuple[Labels, Ints]:
     keys = [label_key(text) for text in labels.tolist()]
     if len(set(keys)) == len(keys):
         return labels, index
-    spelling = commonest_spellings(dict(zip(labels.tolist(), np.bincount(index), strict=True)))
+    spelling = commonest_spellings(zip(labels.tolist(), np.bincount(index), strict=True))
     merged, position = np.unique([spelling[key] for key in keys], return_inverse=True)
     return merged, position[index]
 
@@ -240,6 +251,13 @@ def _index_spellings(values: ArrayLike, name: str) -> tuple[Labels, Ints]:
             raise HeadstartError(f"Row {np.argmax(missing) + 1:,} has no {name}.")
     if array.dtype.kind == "O":
         array = _alike(array)
+    if array.dtype == np.int64 and len(array) > 1000:
+        least = array.min()
+        if int(array.max()) - int(least) < len(array):  # Counting beats sorting.
+            shifted = array - least if least else array
+            occurs = np.bincount(shifted) > 0
+            index = shifted.copy() if occurs.all() else (np.cumsum(occurs) - 1)[shifted]
+            return np.flatnonzero(occurs) + least, index
     # Tasks and episodes come in long runs, and sorting one entry of each run is enough.
     starts = np.flatnonzero(np.append(len(array) > 0, array[1:] != array[:-1]))
     labels, index = np.unique(array[starts], return_inverse=True)

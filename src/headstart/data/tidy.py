@@ -6,14 +6,13 @@ from typing import Any
 import polars as pl
 
 from headstart.arrays import Floats
-from headstart.data.cells import numbers, one_per_run, parse_numbers
+from headstart.data.cells import BLANKS, numbers, parse_numbers
 from headstart.data.table import Table, Wanted
 from headstart.errors import HeadstartError
 
-_BLANKS = " \t\r\n\0\u00a0\u200b\u202f\u3000\ufeff"
 _GROUPS = " \u00a0\u202f'’"
 _MARKED = f"[0-9][,.{_GROUPS}][0-9]|−"
-_UNTIDY = f"^$|^[{_BLANKS}]|[{_BLANKS}]$|{_MARKED}"
+_UNTIDY = f"^$|^[{BLANKS}]|[{BLANKS}]$|{_MARKED}"
 
 
 def _pattern(point: str, thousands: str) -> str:
@@ -30,6 +29,7 @@ def tidy(table: Table, wanted: Wanted) -> Table:
     Labels keep their spelling, unless they are also quantities.
     """
     text, plain, votes = {}, {}, set[bool]()
+    has_empty_rows = not any(c.dtype.is_numeric() and not c.has_nulls() for c in table.frame)
     for cells in table.frame:
         if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
             if wanted.names(cells.name):
@@ -40,13 +40,15 @@ def tidy(table: Table, wanted: Wanted) -> Table:
             table = replace(table, frame=table.frame.drop(pl.selectors.by_name(cells.name)))
         elif cells.dtype == pl.String:
             is_label = wanted.is_label(cells.name)
-            if is_label and not one_per_run(cells).unique().str.contains(_UNTIDY).any():
+            if not (wanted.is_quantity(cells.name) or has_empty_rows or wanted.others):
+                continue
+            if is_label and not cells.unique().str.contains(_UNTIDY).any():
                 continue
             if not wanted.others and not is_label and (found := _plain(cells)):
                 plain[cells.name], marks = found
                 votes |= marks
                 continue
-            stripped = cells.str.strip_chars(_BLANKS)
+            stripped = cells.str.strip_chars(BLANKS)
             empty = stripped == ""
             text[cells.name] = stripped.set(empty, None) if empty.any() else stripped
     table = replace(table, frame=table.frame.with_columns(text.values()))
@@ -88,7 +90,7 @@ def _plain(cells: pl.Series) -> tuple[pl.Series, set[bool]] | None:
         return None
     parsed = pl.Series(cells.name, values)
     unknown = parsed.is_nan().arg_true()
-    empty = cells.gather(unknown).str.strip_chars(_BLANKS).fill_null("") == ""
+    empty = cells.gather(unknown).str.strip_chars(BLANKS).fill_null("") == ""
     return parsed.scatter(unknown.filter(empty), None), marks
 
 
@@ -96,12 +98,12 @@ def _respell_numbers(table: Table, names: list[str], wanted: Wanted, votes: set[
     """Settle each column's decimal mark by its own cells or, where both fit, by the others'."""
     lead: dict[str, int] = {}  # How many more cells fit the comma style than the point style.
     for cells in map(table.frame.get_column, names):
-        if cells.str.contains(_MARKED).any():
-            known = cells.drop_nulls()
-            head = known.head(1000)
-            if (head.str.contains(_POINT_STYLE) | head.str.contains(_COMMA_STYLE)).any():
-                comma, point = (known.str.contains(s).sum() for s in (_COMMA_STYLE, _POINT_STYLE))
-                lead[cells.name] = int(comma) - int(point)
+        known = cells.drop_nulls()
+        head = known.head(1000)
+        has_numbers = (head.str.contains(_POINT_STYLE) | head.str.contains(_COMMA_STYLE)).any()
+        if has_numbers and cells.str.contains(_MARKED).any():
+            comma, point = (known.str.contains(s).sum() for s in (_COMMA_STYLE, _POINT_STYLE))
+            lead[cells.name] = int(comma) - int(point)
     votes = votes | {
         count > 0 for name, count in lead.items() if count and not wanted.is_label(name)
     }

@@ -106,9 +106,8 @@ class FleetPolicy:
         values = np.full((len(states), len(self.actions_)), -np.inf)
         for policy, rows in self.split(task, len(states)):
             known = find_labels(policy.actions_, self.actions_)
-            values[np.ix_(rows, known)] = policy.values_at(
-                recode(states[rows], self.columns, policy.columns)
-            )
+            own = recode(states[rows], self.columns, policy.columns)
+            values[rows[:, None], known] = policy.values_at(own)
         return values
 
     def split(self, task: Any, n_rows: int) -> Iterator[tuple[Policy, Ints]]:
