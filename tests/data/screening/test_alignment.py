@@ -97,9 +97,20 @@ def test_a_falling_clock_is_harmless_where_order_is(tank, columns):
 
 def test_hours_that_fall_are_reversed_but_a_countdown_is_not(tank, columns):
     table = tank(15).with_columns(hour=23 - pl.int_range(15), t=15 - pl.int_range(15))
-    assert '"hour" falls' in said(hs.read(table, **columns | {"state": ["level", "hour"]}))
+    assert '"hour" falls' in said(
+        hs.read(table.drop("t"), **columns | {"state": ["level", "hour"]})
+    )
     assert said(hs.read(table.drop("hour"), **columns | {"state": ["level", "t"]})) == ""
     assert said(hs.read(dated(table), **columns | {"state": ["level", "hour"]})) == ""
+
+
+def test_terminal_rows_that_come_first_show_the_order():
+    rng, stage = np.random.default_rng(0), np.arange(90) % 3
+    table = pl.DataFrame({"case": np.arange(90) // 3, "stage": stage, "done": stage == 2})
+    table = table.with_columns(dose=rng.integers(2, size=90), result=rng.random(90))
+    names = {"episode": "case", "state": "stage", "action": "dose", "reward": "result"}
+    assert said(hs.read(table, **names, terminal="done")) == ""
+    assert "terminal row starts" in said(hs.read(table.reverse(), **names, terminal="done"))
 
 
 def test_late_rewards_are_found_in_a_bandit_log():

@@ -15,7 +15,7 @@ from headstart.compiled import one_blas_thread
 from headstart.data.labels import as_text, groups, index_labels
 from headstart.data.screening.alignment import find_misalignment
 from headstart.data.screening.findings import Finding, SuspectLogError
-from headstart.data.screening.order import find_reversed_clock
+from headstart.data.screening.order import find_endings_first, find_reversed_clock
 from headstart.data.screening.rewards import find_deciding_reward
 from headstart.data.screening.states import mend_states
 from headstart.data.transitions import Transitions, concatenate
@@ -109,7 +109,7 @@ def _misaligned(tasks: list[tuple[str, Transitions]], gamma: float) -> list[Find
     def look(task: str, rows: Transitions) -> list[Finding]:
         if gamma == 0:  # Nothing follows a decision, so the order of the rows does no harm.
             rows = rows.replace(terminal=np.ones(len(rows), np.bool_))
-        text = find_reversed_clock(rows) or find_misalignment(rows)
+        text = find_reversed_clock(rows) or find_endings_first(rows) or find_misalignment(rows)
         return [Finding(ALIGNMENT, task, f"{text}. If it is meant", True)] if text else []
 
     doubted = [(task, rows) for task, rows in tasks if ALIGNMENT not in rows.trust]

@@ -15,6 +15,7 @@ later side clears the log.
 
 import numpy as np
 
+from headstart.data.screening.order import REMEDY
 from headstart.data.screening.regression import Gain, Ridge, products, splines
 from headstart.data.screening.windows import Windows
 from headstart.data.transitions import Transitions
@@ -31,7 +32,12 @@ def find_misalignment(rows: Transitions) -> str | None:
     """Return the evidence that the rows are misaligned, and the remedy, if there is any."""
     if (log := Windows.of(rows)) is None:
         return None
-    return _actions_explain_the_past(log) or _rewards_come_late(log)
+    if evidence := _actions_explain_the_past(log):
+        remedy = "state was logged after its action, move the state columns down a row"
+        if rows.time is None:
+            return f"{evidence}. If the newest row is first, {REMEDY.lower()}. If each {remedy}"
+        return f"{evidence}. If each {remedy}"
+    return _rewards_come_late(log)
 
 
 def _actions_explain_the_past(log: Windows) -> str | None:
@@ -53,9 +59,7 @@ def _actions_explain_the_past(log: Windows) -> str | None:
     column = log.names[np.abs(log.move_in.T @ moved).max(axis=1).argmax()]
     return (
         f'Each action goes with the change in "{column}" since the row above, and not with the '
-        f"change that follows ({backward}). Either the newest row is first: name the log's `time` "
-        "column (--time), or reverse the rows. Or each state was logged after its action: move "
-        "the state columns down a row"
+        f"change that follows ({backward})"
     )
 
 

@@ -1,4 +1,4 @@
-"""Finding, from a clock that runs backwards, that a log has its newest row first."""
+"""Finding that a log has its newest row first: clocks run backwards, or endings come first."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ from headstart.errors import HeadstartError
 
 FEWEST_TICKS, MOSTLY = 3, 0.9
 """A clock runs one way if nearly all of its ticks do. The rest may be where an hour wraps round."""
+FEWEST_ENDINGS = 10
+REMEDY = "Name the log's `time` column (--time), or reverse the rows"
 CALENDAR = ("hour", "month")
 """Any other number in the state may well count down."""
 
@@ -49,14 +51,27 @@ def find_reversed_clock(rows: Transitions) -> str | None:
     )
 
 
+def find_endings_first(rows: Transitions) -> str | None:
+    """Return the evidence that each episode's terminal row stands above its other rows."""
+    at = np.arange(min(len(rows), CLOCK_ROWS))
+    starts = at[~leads_on(rows, at - 1)]
+    is_ending = rows.terminal[starts]
+    if is_ending.sum() < max(FEWEST_ENDINGS, rows.terminal[at].sum()):
+        return None
+    is_run = ~is_ending & (leads_on(rows, starts) | ~rows.has_next[starts])
+    by_turns = (is_ending[:-1] & is_run[1:]) | (is_run[:-1] & is_ending[1:])
+    if by_turns.mean() < MOSTLY:
+        return None
+    return f"Each terminal row starts an episode, so the newest row is first. {REMEDY}"
+
+
 def _own_clocks(rows: Transitions, at: Ints) -> Iterator[_Clock]:
     if rows.time is not None:
         yield _Clock("`time`", rows.time[at + 1] - rows.time[at], "Reverse the rows", True)
     for position, column in enumerate(rows.columns):
         if column.name.casefold() in CALENDAR and column.categories is None:
             ticks = rows.next_state[at, position] - rows.state[at, position]
-            remedy = "Name the log's `time` column (--time), or reverse the rows"
-            yield _Clock(f'"{column.name}"', ticks, remedy)
+            yield _Clock(f'"{column.name}"', ticks, REMEDY)
 
 
 def _unnamed_clocks(rows: Transitions, at: Ints) -> Iterator[_Clock]:
@@ -72,7 +87,7 @@ def _unnamed_clocks(rows: Transitions, at: Ints) -> Iterator[_Clock]:
         if name.casefold() not in state and (times := _read_pairs(cells, pairs)) is not None:
             remedy = f'Give --time "{name}" (in Python, time="{name}"), or reverse the rows'
             ticks, has_dates = np.diff(times.instant)[::2], times.clock is not None
-            yield _Clock(f'In {origin.files[file]}, "{name}"', ticks, remedy, has_dates)
+            yield _Clock(f'"{name}" ({origin.files[file]})', ticks, remedy, has_dates)
 
 
 def _read_pairs(cells: Mapping[int, Any], pairs: list[list[int]]) -> Times | None:
