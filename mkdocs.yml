@@ -27,6 +27,7 @@ nav:
       - logs.md
       - formats.md
       - command-line.md
+      - checks.md
       - report.md
       - evaluation.md
       - fleets.md

@@ -139,3 +139,36 @@ def test_sparse_rewards_are_not_refused():
         "one replacement": stream(state, -100.0 * once - rng.random(80), once),
     }
     assert {name: screened(rows)[1] for name, rows in sparse.items()} == dict.fromkeys(sparse, "")
+
+
+def test_a_crowd_of_tiny_tasks_is_screened_as_one(tank, columns, put):
+    table = put(tank(), "level", 301, 700.0).with_columns(case=pl.int_range(600) // 4)
+    assert 'row 302, column "level"' in screened(hs.read(table, task="case", **columns))[1]
+
+
+@pytest.mark.filterwarnings("error")
+def test_odd_logs_pass_through_with_their_rewards_and_finite_states():
+    rng = np.random.default_rng(0)
+
+    def odd(*shape):
+        values = rng.normal(size=shape).round(rng.integers(3)) * rng.choice([0, 1e-12, 1, 1e12])
+        values[rng.random(shape) < rng.choice([0, 0.02])] = rng.choice([255, -1e6, 1e38])
+        return values
+
+    for _ in range(400):
+        n = rng.choice([1, 2, 9, 25, 120])
+        state = odd(n + 1, rng.integers(1, 4))
+        state[rng.random(state.shape) < rng.choice([0, 0.5, 1])] = np.nan
+        action, terminal = (
+            rng.integers(rng.choice([1, 2, 40]), size=n),
+            rng.random(n) < rng.choice([0, 0.2, 1]),
+        )
+        more = {
+            "weight": rng.random(n) < rng.choice([0, 0.9, 1]),
+            "task": np.arange(n) // rng.choice([7, 999]),
+        }
+        rows = hs.Transitions(state[:-1], action / 2, odd(n), state[1:], terminal, **more)
+        passed, _ = screened(rows, rng.choice([0, 0.9, 1]))
+        np.testing.assert_array_equal(passed.reward, rows.reward)
+        np.testing.assert_array_equal(np.isfinite(passed.state), np.isfinite(rows.state))
+        assert not np.isinf(passed.next_state).any()

@@ -25,6 +25,8 @@ from headstart.errors import LogWarning
 Name = TypeVar("Name")
 SHORT = 200
 """Tasks with fewer rows than this are also examined together, since one may not show a fault."""
+MANY = 100
+"""More short tasks than this in one log, such as patients, are examined only together."""
 
 
 def screen_log(log: Transitions, gamma: float) -> Transitions:
@@ -101,8 +103,13 @@ def _split(rows: Transitions, name: str) -> Iterator[tuple[str, slice | Ints, Tr
         yield name or ("" if rows.task is None else as_text(rows.task[0])), slice(None), rows
         return
     labels, index = index_labels(rows.task, "task")
+    is_short = np.bincount(index) < SHORT
+    if is_crowd := is_short.sum() > MANY:
+        at = np.flatnonzero(is_short[index])
+        yield name, at, rows[at]
     for label, at in zip(labels.tolist(), groups(index), strict=True):
-        yield as_text(label), at, rows[at]
+        if len(at) >= SHORT or not is_crowd:
+            yield as_text(label), at, rows[at]
 
 
 def _misaligned(tasks: list[tuple[str, Transitions]], gamma: float) -> list[Finding]:
@@ -115,7 +122,7 @@ def _misaligned(tasks: list[tuple[str, Transitions]], gamma: float) -> list[Find
     doubted = [(task, rows) for task, rows in tasks if ALIGNMENT not in rows.trust]
     found = [finding for task, rows in doubted for finding in look(task, rows)]
     short = [rows for _, rows in doubted if len(rows) < SHORT]
-    alike = [rows for rows in short if rows.columns == short[0].columns][:SHORT]
+    alike = [rows for rows in short if rows.columns == short[0].columns][:MANY]
     return found or (look("", concatenate(alike)) if len(alike) > 1 else [])
 
 

@@ -72,7 +72,7 @@ def _interpolate(state: Floats, next_state: Floats, terminal: Bools) -> None:
 
     def mean(*readings: Floats) -> Floats:
         count = np.isfinite(readings).sum(axis=0)
-        return np.where(count > 0, np.nansum(readings, axis=0) / count.clip(1), usual)
+        return np.asarray(np.where(count > 0, np.nansum(readings, axis=0) / count.clip(1), usual))
 
     state[is_lost], next_state[is_lost_next] = mean(after[is_lost]), mean(before[is_lost_next])
     joins = np.flatnonzero(is_lost_next[:-1] & is_lost[1:] & ~terminal[:-1])
