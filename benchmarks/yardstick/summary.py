@@ -9,7 +9,7 @@ from benchmarks.yardstick.logs import TARGET_ROWS
 
 CELL = ["family", "kind", "rows", "seed"]
 UNIT = ["family", "seed"]
-RIVALS = ["release-alone", "release-pool", "release-auto", "d3rlpy"]
+RIVALS = ["release-alone", "release-pool", "release-auto", "d3rlpy-bcq"]
 SCORE, CONTROLLER = pl.col("score"), pl.col("controller")
 
 
@@ -88,7 +88,7 @@ def _figures(own, everyone):
         figures[f"families over 0.03 below {rival}"] = (
             ", ".join(behind) or "none" if len(leads) else ""
         )
-    for rival in "release-pool", "d3rlpy":
+    for rival in "release-pool", "d3rlpy-bcq":
         ratio = (1 - SCORE).mean() / (1 - pl.col("score_right")).mean()
         figures[f"shortfall over {rival}'s"] = _text(
             _paired(own, everyone, rival).select(ratio).item(), ".2f"
