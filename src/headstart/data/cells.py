@@ -166,9 +166,19 @@ def distinct_labels(cells: pl.Series) -> tuple[list[str] | list[float], Ints]:
 def distinct_text(cells: pl.Series, *, sort: bool = True) -> tuple[pl.Series, Ints]:
     """Return the distinct cells as text, and each row's position among them; -1 if empty."""
     cells, lengths = _in_runs(cells.cast(pl.String))
-    distinct = cells.drop_nulls().unique()
-    distinct = distinct.sort() if sort else distinct
-    index = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    for some in (cells.head(1000), cells):  # Where there are few labels, the top shows them all.
+        distinct = some.drop_nulls().unique()
+        if len(some) < len(cells) and len(distinct) > 100:
+            continue
+        distinct = distinct.sort() if sort else distinct
+        codes = cells.cast(pl.Enum(distinct), strict=False).to_physical()
+        if codes.null_count() == cells.null_count():
+            break
+    index = (
+        (codes.cast(pl.Int64).fill_null(-1) if codes.has_nulls() else codes)
+        .to_numpy()
+        .astype(np.int64, copy=False)
+    )
     return distinct, index if lengths is None else np.repeat(index, lengths)
 
 

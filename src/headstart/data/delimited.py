@@ -107,7 +107,7 @@ def _guess_types(top: _Top, positions: dict[str, int], wanted: Wanted) -> dict[i
         if cells and at not in labels and all(map(_NUMBER.fullmatch, cells)):
             types[at] = pl.Float64()
     # Beside decimal commas, "1.234" is a thousand and more: leave that to be read from the text.
-    commas = any(re.search(r"[0-9],[0-9]", cell) for row in top.sample for cell in row)
+    commas = re.search(r"[0-9],[0-9]", " ".join(map(" ".join, top.sample)))
     return {} if wanted.others or (commas and top.separator != ",") else types
 
 

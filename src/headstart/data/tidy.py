@@ -40,7 +40,8 @@ def tidy(table: Table, wanted: Wanted) -> Table:
             table = replace(table, frame=table.frame.drop(pl.selectors.by_name(cells.name)))
         elif cells.dtype == pl.String:
             is_label = wanted.is_label(cells.name)
-            if not (wanted.is_quantity(cells.name) or has_empty_rows or wanted.others):
+            # `labels` strips its distinct cells itself, which costs far less.
+            if is_label and not (has_empty_rows or wanted.others or _is_amount(cells, wanted)):
                 continue
             if is_label and not cells.unique().str.contains(_UNTIDY).any():
                 continue
@@ -70,6 +71,12 @@ def read_numbers(cells: Any, name: str) -> Floats:
         cells = pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
     table = Table.of(pl.DataFrame({name: cells}), "The states", typed=True)
     return numbers(tidy(table, Wanted((name,), every_row=True)), name)
+
+
+def _is_amount(cells: pl.Series, wanted: Wanted) -> bool:
+    """Return whether a column of labels may hold numbers that need respelling."""
+    head = cells.drop_nulls().head(1000)
+    return wanted.is_quantity(cells.name) and head.str.contains("[0-9]").any()
 
 
 def _plain(cells: pl.Series) -> tuple[pl.Series, set[bool]] | None:

@@ -11,7 +11,7 @@ import polars as pl
 from headstart.arrays import Floats
 from headstart.data.cells import distinct_text, numbers, parse_numbers
 from headstart.data.table import Table
-from headstart.data.zones import HOUR, as_seconds, is_zone
+from headstart.data.zones import HOUR, as_seconds, fixed_offset, is_zone
 from headstart.errors import HeadstartError, suggest
 
 DAY = 86_400
@@ -29,6 +29,7 @@ _STAMP = (
     r"(?:(?<sign>[-+−])(?<hours>1[0-4]|0?[0-9]):?(?<minutes>[0-5][0-9])?(?:\s+[A-Z]{2,5})?)?"
     r"(?:\s*\[.*\]|\s+\([^0-9]*\))?)?$"
 )
+_ISO = re.compile(r"\d{4}-\d\d?-\d\d?([T ])\d\d?:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:\d\d)?")
 _UNPUNCTUATED = r"^([0-9]{8}|[0-9]{4}-[0-9]{2}-[0-9]{2})T([0-9]{2})([0-9]{2})([0-9]{2})"
 # Dates are matched with their punctuation turned into spaces, and a day of 1 added to a month.
 _DATE_FORMS = {
@@ -80,15 +81,7 @@ def read_times(table: Table, names: Sequence[str], dates: str | None = None) -> 
         values = numbers(table, name)
         table.refuse(np.isnan(values), name, "the time is missing.")
         return _from_numbers(values)
-    cells = cells.cast(pl.String)
-    for form in ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.fZ"):
-        for some in (cells.head(1), cells):  # The commonest spellings, parsed in one call.
-            stamps = some.str.to_datetime(form, time_unit="us", strict=False)
-            if stamps.has_nulls() or not some.head(1).str.contains("^[0-9]{4}").all():
-                break
-        else:
-            return Times(seconds := as_seconds(stamps), seconds, is_zoned=form.endswith("Z"))
-    return _from_text(table, name, dates)
+    return _from_iso(cells.cast(pl.String)) or _from_text(table, name, dates)
 
 
 def parse_gap(gap: float | str | timedelta, times: Times) -> float:
@@ -142,6 +135,26 @@ def _date_and_clock(table: Table, names: Sequence[str], dates: str | None) -> Ti
         return replace(within, instant=date.clock + within.instant, clock=shown, dates=date.dates)
     # A date's zone says nothing of the hours after a change of clocks, so they count as unzoned.
     return Times(shown, shown, date.dates)
+
+
+def _from_iso(cells: pl.Series) -> Times | None:
+    """Return times in the commonest spellings, which polars parses in one call; else None."""
+    if not (first := _ISO.fullmatch(cells[0])):
+        return None
+    between, zone = first.groups(default="")
+    form = f"%Y-%m-%d{between}%H:%M:%S%.f" + "Z" * (zone == "Z")
+    local = cells.str.head(-len(zone)) if len(zone) > 1 else cells
+    stamps = local.str.to_datetime(form, time_unit="us", strict=False)
+    if stamps.has_nulls():
+        return None
+    instant = clock = as_seconds(stamps)
+    if len(zone) > 1:
+        zones, index = distinct_text(cells.str.tail(len(zone)), sort=False)
+        offsets = [fixed_offset(text) for text in zones]
+        if None in offsets:
+            return None
+        instant = clock - np.array(offsets)[index]
+    return Times(instant, clock, is_zoned=bool(zone))
 
 
 def _from_text(table: Table, name: str, dates: str | None) -> Times:

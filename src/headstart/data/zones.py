@@ -48,9 +48,16 @@ def as_seconds(stamps: pl.Series) -> Floats:
     return np.asarray(stamps.dt.epoch("us").to_numpy() / 1e6)
 
 
+def fixed_offset(zone: str) -> int | None:
+    """Return how many seconds a zone such as +05:30 is ahead of UTC; None for any other text."""
+    if match := _FIXED.fullmatch(zone):
+        return int(match[1] + "1") * (int(match[2]) * HOUR + int(match[3]) * 60)
+    return None
+
+
 def clock_at(instant: Floats, zone: str) -> Floats:
     """Return what a zone's clocks showed at some instants."""
-    if (offset := _fixed_offset(zone)) is not None:
+    if (offset := fixed_offset(zone)) is not None:
         return instant + offset
     whole = np.floor(instant)
     local = _as_stamps(whole, "UTC").dt.convert_time_zone(zone).dt.replace_time_zone(None)
@@ -125,7 +132,7 @@ def without_repeated_hour(clock: Floats, follows: Bools, unit: Ints) -> Floats:
 
 
 def _localised(clock: Floats, zone: str, which: Literal["earliest", "latest"]) -> Floats:
-    if (offset := _fixed_offset(zone)) is not None:
+    if (offset := fixed_offset(zone)) is not None:
         return clock - offset
     whole = np.floor(clock)
     stamps = _as_stamps(whole).dt.replace_time_zone(zone, ambiguous=which, non_existent="null")
@@ -134,12 +141,6 @@ def _localised(clock: Floats, zone: str, which: Literal["earliest", "latest"]) -
 
 def _as_stamps(seconds: Floats, zone: str | None = None) -> pl.Series:
     return pl.Series(seconds.astype(np.int64) * 1000).cast(pl.Datetime("ms", zone))
-
-
-def _fixed_offset(zone: str) -> float | None:
-    if match := _FIXED.fullmatch(zone):
-        return int(match[1] + "1") * (int(match[2]) * HOUR + int(match[3]) * 60)
-    return None
 
 
 def _name_offset(seconds: float) -> str:
