@@ -26,6 +26,7 @@ nav:
       - tutorial.md
       - logs.md
       - formats.md
+      - labels.md
       - command-line.md
       - checks.md
       - report.md

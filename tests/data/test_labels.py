@@ -164,6 +164,12 @@ def test_a_later_log_with_one_of_two_like_actions_is_judged_on_that_one():
     assert pooled.predict([1]).tolist() == ["1.10"]
 
 
+def test_a_baseline_that_takes_one_of_two_like_actions_is_that_one():
+    log = trial("x", [1], ["1.10"], ["1.1", "1.10"])
+    rows = hs.read(as_csv(log | {"rule": ["1.10"] * len(log["a"])}), baseline="rule", **COLUMNS)
+    assert set(rows.baseline.tolist()) == {"1.10"}
+
+
 def test_a_category_is_the_same_in_files_frames_dicts_and_onnx(tmp_path):
     best = [f"a{n}" for n in range(len(SAME))]
     log = trial("x", [same[0] for same in SAME], best, best)

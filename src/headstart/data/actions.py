@@ -20,7 +20,9 @@ def read_actions(table: Table, layout: Layout) -> tuple[Labelled, Labelled | Non
         names = [name, *layout.baseline[at : at + 1]]
         levels = _choose_levels(table, name, layout.bins[name]) if name in layout.bins else None
         if levels is None:
-            parts = [labels(table, column) for column in names]
+            parts = [labels(table, name)]
+            is_text = parts[0].labels.dtype.kind == "U"
+            parts += [labels(table, column, text=is_text) for column in names[1:]]
             refuse_continuous(parts[0], f'{table.name}, column "{name}"')
         else:
             parts = [_nearest(numbers(table, column), levels) for column in names]

@@ -185,9 +185,13 @@ def _extended(column: Column, other: Column) -> Column:
 
 
 def _side_by_side(columns: list[Floats]) -> Floats:
-    if any(values.ndim != 1 or len(values) != len(columns[0]) for values in columns):
-        raise HeadstartError("Every column of the states needs one value for each state.")
-    return np.array(columns, order="F").T
+    count = len(columns[0])
+    matrix = np.empty((count, len(columns)))
+    for at, values in enumerate(columns):
+        if not len(values) == values.size == count:
+            raise HeadstartError("Every column of the states needs one value for each state.")
+        matrix[:, at] = values.ravel()
+    return matrix
 
 
 def _is_named(states: Any) -> bool:

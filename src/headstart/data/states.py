@@ -19,7 +19,7 @@ _FRACTION_OR_SIGN = r"\d[.,]\d|[%$€£¥)-]$|^[$€£¥]"
 def find_column(table: Table, names: Sequence[str], categorical: bool = False) -> Column:
     """Return the state column that `names` hold between them: numeric unless mostly words."""
     columns = [table.frame[name] for name in names]
-    if not categorical and _holds_numbers(columns):
+    if not categorical and holds_numbers(columns):
         return Column(names[0])
     categories: dict[str, str] = {}
     for name in names:
@@ -49,14 +49,12 @@ def mistaken_for_numbers(tables: Sequence[Table]) -> tuple[str, ...]:
     mistaken = []
     for name in tables[0].frame.columns if len(tables) > 1 else ():
         columns = [table.frame[name] for table in tables if name in table]
-        if {pl.String(), pl.Float64()} <= {c.dtype for c in columns} and not _holds_numbers(
-            columns
-        ):
+        if {pl.String(), pl.Float64()} <= {c.dtype for c in columns} and not holds_numbers(columns):
             mistaken.append(name)
     return tuple(mistaken)
 
 
-def _holds_numbers(columns: Sequence[pl.Series]) -> bool:
+def holds_numbers(columns: Sequence[pl.Series]) -> bool:
     """Return whether columns that hold one thing between them are mostly numbers."""
     if any(cells.dtype in (pl.Categorical, pl.Enum) for cells in columns):
         return False

@@ -8,7 +8,7 @@ import polars as pl
 from headstart.data.checkup import IDENTIFIER
 from headstart.data.labels import fold
 from headstart.data.opening import open_table
-from headstart.data.states import find_column
+from headstart.data.states import holds_numbers
 from headstart.data.table import Wanted
 
 _USUAL_NAMES = {
@@ -45,7 +45,7 @@ def survey(source: Any) -> dict[str, Any]:
     columns: list[dict[str, Any]] = []
     for cells in table.frame:
         distinct = cells.drop_nulls().unique(maintain_order=True)
-        numeric = find_column(table.keep(table.row < 1000), [cells.name]).categories is None
+        numeric = holds_numbers([cells.head(1000)])
         columns.append(
             {
                 "name": cells.name,
