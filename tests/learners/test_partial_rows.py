@@ -81,7 +81,7 @@ def drifting(count=600):
     action, x = rng.choice([-1, 1], count), np.zeros(count)
     for t in range(1, count):
         x[t] = 0.7 * x[t - 1] + 0.4 * action[t - 1] + 0.2 * rng.normal()
-    reward = np.round(-np.square(x - 0.5) + 0.1 * rng.normal(size=count), 3)
+    reward = -np.square(x - 0.5) + 0.1 * rng.normal(size=count)
     return pl.DataFrame(
         {"x": x, "a": action, "r": reward, "unit": np.repeat(["A", "B"], count // 2)}
     )

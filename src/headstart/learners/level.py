@@ -17,7 +17,6 @@ from headstart.approximators.multi_task.shared import SharedFeatures
 from headstart.arrays import Floats
 from headstart.data.transitions import Transitions
 
-DECIMALS = 6
 FAR = 10
 """Rewards lie far from zero if their median is this many times their range."""
 
@@ -51,13 +50,7 @@ class Level:
 
     def remove(self, rows: Transitions) -> Transitions:
         """Return the rows with the level taken off their rewards."""
-        if not self.reward:
-            return rows
-        centred = rows.reward - self.reward
-        # Getting back the logged decimals gives the same bits, and so the same trees, at any level.
-        blur = 2 * np.spacing(np.abs(rows.reward).max())
-        rounded = centred.round(DECIMALS)
-        return rows.replace(reward=rounded if np.abs(rounded - centred).max() <= blur else centred)
+        return rows.replace(reward=rows.reward - self.reward) if self.reward else rows
 
     def restore(self, q_function: QFunction) -> QFunction:
         """Return values that were learned without the level, with it, in the same form."""

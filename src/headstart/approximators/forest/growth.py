@@ -147,21 +147,24 @@ def _best_cut(
 ) -> int:
     """Return the column whose cut removes the most squared error, over groups and outputs."""
     gain.fill(0.0)
+    rounding = 0.0
     for g in range(len(sums)):
         total = sums[g, 0]
         if total == 0:
             continue
         for k in range(1, sums.shape[1]):
             mean = sums[g, k] / total
+            rounding += 1e-18 * total * mean * mean
             for j in range(len(cuts)):
                 left = left_sums[g, 0, j]
                 excess = left_sums[g, k, j] - left * mean
                 gain[j] += excess * excess * total / (left * (total - left) + 1e-9 * total * total)
-    best, best_gain = 0, -1.0
+    best, best_gain = 0, -np.inf
     offset = int(rng.random() * len(cuts))  # Ties must not all go to the first column.
     for step in range(offset, offset + len(cuts)):
         j = step if step < len(cuts) else step - len(cuts)
-        if cuts[j] < np.inf and not gain[j] <= best_gain:
+        # Nor may rounding decide them, or the last bits of the rewards would change the whole tree.
+        if cuts[j] < np.inf and not gain[j] <= best_gain * (1 + 1e-6) + rounding:
             best, best_gain = j, gain[j]
     return best
 
