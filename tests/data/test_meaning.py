@@ -1,11 +1,12 @@
 """What a log's rows mean: closing rows, blanks, holes, the lengths of steps and trials."""
 
 import io
+import re
 
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 import headstart as hs
@@ -74,8 +75,9 @@ def test_every_reward_is_learned_from_once(episodes, has_next, has_time, random)
     try:
         rows = hs.read(log, state="s", action="a", reward="r", **columns)
     except hs.HeadstartError as error:
-        assert "gives a transition" in str(error) or "a reward but no action" in str(error)
-        return
+        if re.search("gives a transition|a reward but no action", str(error)):
+            reject()
+        raise
     expected = sorted(earned.items())
     assert len(rows) + sum(n for task in rows.left_out.values() for n in task.values()) == len(log)
     assert learned(rows) == learned(usable_rows(rows, 1.0)) == expected

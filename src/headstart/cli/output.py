@@ -63,7 +63,7 @@ def say_left_out(left_out: Mapping[str, int]) -> None:
     """Print how many rows gave no transition, and why."""
     if left_out:
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in left_out.items())
-        say(f"Rows that gave no transition ({reasons}).")
+        say(f"Rows that gave no transition ({reasons}). They still teach what they can.")
 
 
 def say_csv(frame: "pl.DataFrame") -> None:
