@@ -24,8 +24,17 @@ def test_a_trial_without_a_state_goes_from_log_to_decision(run, flags):
     Path("now.csv").write_text("customer\nAda\nBo\n")
     assert run("act p now.csv").count("green") == 2
     policy = hs.load("p")
+    assert policy.predict(Path("now.csv")).tolist() == ["green"] * 2
     assert policy.predict(None).tolist() == policy.predict({}).tolist() == ["green"]
     assert policy.predict(np.empty((3, 0))).tolist() == ["green"] * 3
+
+
+def test_a_stage_that_never_goes_on_is_learned_and_raises_no_false_alarm(run):
+    log = {"id": np.arange(80) // 2, "stage": [1, 2] * 40, "a": ["ask", "sell", "ask", "keep"] * 20}
+    pl.DataFrame(log | {"r": [0, 5, 0, 1] * 20}).write_csv("two.csv")
+    flags = "--episode id --state stage --action a --reward r --gamma 0.5"
+    assert json.loads(run(f"fit two.csv {flags} --out p --json"))["warnings"] == []
+    assert hs.load("p").predict([1, 2]).tolist() == ["ask", "sell"]
 
 
 def test_the_e_mail_trial(run, shared_data):

@@ -79,7 +79,7 @@ def list_warnings(findings: Iterable[Finding], logs: Iterable[Transitions]) -> l
 
 def _likely_mistakes(logs: Transitions) -> Iterator[str]:
     if len(logs) and logs.columns != NO_STATE:
-        yield from _column_warnings(logs)
+        yield from _column_warnings(logs.decisions())
     yield from _log_warnings(logs)
 
 
@@ -128,7 +128,7 @@ def _counts_or_times(known: Floats, n_rows: int) -> bool:
 
 
 def _log_warnings(logs: Transitions) -> Iterator[str]:
-    counts = np.bincount(logs.action_index, minlength=len(logs.actions))
+    counts = np.bincount(logs.decisions().action_index, minlength=len(logs.actions))
     if len(logs.actions) == 1:
         yield "Only one action was ever taken, so there is nothing to choose between."
     if rare := [as_text(action) for action in logs.actions[counts < FEW_ROWS][:10].tolist()]:

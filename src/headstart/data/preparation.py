@@ -180,6 +180,7 @@ def read_states(
     amounts = tuple(n for n, c in read_from.items() if c.categories is None or c.by_value)
     required = (*(column.name for column in plain), *masks.values(), *also)
     labels += [*layout.task, *layout.episode, *also]
+    others |= columns == NO_STATE  # Any column will do to count the rows.
     wanted = Wanted(required, optional, tuple(labels), others, every_row=True, quantities=amounts)
     table = open_table(source, wanted)
     mask = read_masks(table, masks, actions.tolist()) if masks else None
