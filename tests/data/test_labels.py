@@ -86,6 +86,13 @@ def test_which_rows_share_a_label_depends_on_their_cells_alone(drawn, separator)
         np.testing.assert_array_equal(found[:, None] == found, truth[:, None] == truth)
 
 
+@pytest.mark.parametrize("last", ["on", "off", "rare", " ON"])
+def test_an_action_far_down_a_long_column_is_found(last):
+    actions = ["on", "off"] * 800 + [last]
+    rows = hs.read(as_csv(dict.fromkeys(["x", "r", "end"], [1] * 1601) | {"a": actions}), **COLUMNS)
+    assert rows.action.tolist() == [action.strip().lower() for action in actions]
+
+
 def test_a_code_far_down_a_column_of_whole_numbers_keeps_its_zeros():
     log = trial("u", ["7"] * 50, "A" * 50)
     log["u"][-1] = log["u"][-2] = "007"

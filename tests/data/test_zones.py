@@ -75,6 +75,14 @@ def test_zones_in_text(text):
     assert rows.time.tolist() == [datetime(2025, 1, 13, 10, tzinfo=UTC).timestamp()]
 
 
+@pytest.mark.parametrize("zone", ["", "Z", "-03:30"])
+@pytest.mark.parametrize("last", ["10:00:02", "10:00:02.000007", "10:00:02.123456789"])
+def test_fractions_of_a_second(zone, last):
+    times = [f"2025-01-13T{clock}{zone}" for clock in ("10:00:00", "10:00:01.25", last)]
+    expected = [datetime.fromisoformat(text if zone else text + "Z").timestamp() for text in times]
+    assert hs.read(log(times), next_state="x", **COLUMNS).time.tolist() == expected
+
+
 @pytest.mark.parametrize("text", ["2025-01-13 15:30 IST", "2025-01-13 15:00-16:00"])
 def test_what_is_no_clear_zone_is_refused(text):
     with pytest.raises(hs.HeadstartError, match=r"row 1.*Write it like"):

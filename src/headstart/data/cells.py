@@ -71,7 +71,8 @@ def parse_numbers(cells: pl.Series, words: Mapping[str, float] = TRUTHS) -> tupl
     """Return each cell's number or NaN, and which cells hold something else."""
     bad = np.zeros(len(cells), np.bool_)
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
-        return cells.cast(pl.Float64).to_numpy(), bad
+        chunks = [chunk.to_numpy() for chunk in cells.cast(pl.Float64).get_chunks()]
+        return chunks[0] if len(chunks) == 1 else np.concatenate(chunks), bad
     if cells.dtype == pl.Duration:
         return cells.dt.total_microseconds().to_numpy() / 1e6, bad
     cells = cells.cast(pl.String)
@@ -166,20 +167,23 @@ def distinct_labels(cells: pl.Series) -> tuple[list[str] | list[float], Ints]:
 def distinct_text(cells: pl.Series, *, sort: bool = True) -> tuple[pl.Series, Ints]:
     """Return the distinct cells as text, and each row's position among them; -1 if empty."""
     cells, lengths = _in_runs(cells.cast(pl.String))
-    for some in (cells.head(1000), cells):  # Where there are few labels, the top shows them all.
-        distinct = some.drop_nulls().unique()
-        if len(some) < len(cells) and len(distinct) > 100:
-            continue
+    # Where there are few labels, the top shows them all, and comparing beats hashing.
+    distinct = cells.head(1000).drop_nulls().unique().sort()
+    index = _compare(cells, distinct) if len(distinct) <= 6 and len(cells) > 1000 else None
+    if index is None:
+        distinct = cells.drop_nulls().unique()
         distinct = distinct.sort() if sort else distinct
-        codes = cells.cast(pl.Enum(distinct), strict=False).to_physical()
-        if codes.null_count() == cells.null_count():
-            break
-    index = (
-        (codes.cast(pl.Int64).fill_null(-1) if codes.has_nulls() else codes)
-        .to_numpy()
-        .astype(np.int64, copy=False)
-    )
+        index = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
     return distinct, index if lengths is None else np.repeat(index, lengths)
+
+
+def _compare(cells: pl.Series, few: pl.Series) -> Ints | None:
+    """Return each cell's position among a few labels, unless some cell holds another."""
+    number = np.zeros(len(cells), np.uint8)
+    for at, label in enumerate(few, start=1):
+        number += cells.eq_missing(label).to_numpy() * np.uint8(at)
+    is_complete = np.count_nonzero(number) == len(cells) - cells.null_count()
+    return np.subtract(number, 1, dtype=np.int64) if is_complete else None
 
 
 def _in_runs(cells: pl.Series) -> tuple[pl.Series, Ints | None]:

@@ -30,6 +30,8 @@ SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d][^\s!?]{1,15}[!?]|err:\d{3}|#{4,
 
 MEND_FORMULA = "is a spreadsheet's error. Mend the formula, or empty the cell if it is unknown."
 
+_NUMBERS = (int, float, np.number)
+_FLOATS = (float, np.floating)
 _PLAIN = str.maketrans("−", "-", "\0\u200b\ufeff")
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]*)[.,]0|-(0)(?:[.,]0)?")
 _DECIMAL_COMMA = re.compile(r"-?(0,[0-9]+|[0-9]+,([0-9]{1,2}|[0-9]{4,}))")
@@ -38,7 +40,7 @@ _CODE = re.compile(r"[-+]?0[0-9]|[0-9]+e[0-9]")
 
 def as_text(label: Any) -> str:
     """Return a label as text, so that 1, 1.0 and "1" are spelled alike."""
-    if isinstance(label, float | np.floating) and label.is_integer():
+    if isinstance(label, _FLOATS) and label.is_integer():
         return str(int(label))
     return str(label)
 
@@ -59,6 +61,8 @@ def label_key(label: Any) -> str:
     text = fold(as_text(label))
     if JOIN in text:
         return JOIN.join(map(label_key, text.split(JOIN)))
+    if not text[-1:].isdigit():
+        return text
     if whole := _WHOLE.fullmatch(text):
         return whole[1] or whole[2]
     return text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text
@@ -121,9 +125,7 @@ class Vocabulary:
     def find(self, label: Any) -> int:
         """Return a label's position, or −1. A number that could be either of two is an error."""
         text = as_text(label)
-        if type(label) in (str, int) and text in self._spelled:
-            return self._spelled[text]
-        is_number = isinstance(label, int | float | np.number) and not isinstance(label, bool)
+        is_number = isinstance(label, _NUMBERS) and not isinstance(label, bool)
         # As a number, 1.1 may well have been written 1.10.
         if not is_number or text.lstrip("-").isdigit():
             if (found := self._spelled.get(text)) is not None:

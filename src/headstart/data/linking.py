@@ -80,6 +80,9 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
         origin=Origin(table.files, table.file, table.row, table.clocks),
     )
 
+    unit = np.zeros(len(table), np.int64) if runs.task is None else runs.task.index[runs.order]
+    starts = np.searchsorted(unit, np.arange(len(runs.task.labels) + 1 if runs.task else 0))
+
     def gather(places: Ints, episode: Labels) -> Transitions:
         rows = following = runs.rows_at(places)
         if next_state is None and not layout.one_step:
@@ -89,15 +92,14 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
             parts |= {name: values.take(index, axis=0) for name, values in arrays.items()}
         parts["next_state"][np.flatnonzero(~parts["has_next"])] = np.nan
         if runs.task is not None:
-            parts["task"] = runs.task.labels[runs.task.index[rows]]
+            parts["task"] = np.repeat(runs.task.labels, np.diff(np.searchsorted(places, starts)))
         return empty.replace(**parts, has_reward=has_reward[places], origin_row=rows)
 
     idle = outcomes.idle & (not layout.one_step)
     kept = np.flatnonzero((acted & (has_reward | has_next)) | idle)
     episode, is_whole = label_episodes(layout, runs, succession, idle, kept), is_whole[kept]
     whole, partial = (gather(kept[rows], episode[rows]) for rows in (is_whole, ~is_whole))
-    unit = np.zeros_like(is_whole) if runs.task is None else runs.task.index[runs.rows_at(kept)]
-    places = find_places(is_whole, episode, unit)
+    places = find_places(is_whole, episode, unit[kept])
     return whole.replace(left_out=left_out).with_partial(partial, places)
 
 

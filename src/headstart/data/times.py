@@ -30,6 +30,7 @@ _STAMP = (
     r"(?:\s*\[.*\]|\s+\([^0-9]*\))?)?$"
 )
 _ISO = re.compile(r"\d{4}-\d\d?-\d\d?([T ])\d\d?:\d\d:\d\d(?:\.\d+)?(Z|[-+]\d\d:\d\d)?")
+_ISO_WIDTH = len("2025-01-31 14:30:00")
 _UNPUNCTUATED = r"^([0-9]{8}|[0-9]{4}-[0-9]{2}-[0-9]{2})T([0-9]{2})([0-9]{2})([0-9]{2})"
 # Dates are matched with their punctuation turned into spaces, and a day of 1 added to a month.
 _DATE_FORMS = {
@@ -142,19 +143,34 @@ def _from_iso(cells: pl.Series) -> Times | None:
     if not (first := _ISO.fullmatch(cells[0])):
         return None
     between, zone = first.groups(default="")
-    form = f"%Y-%m-%d{between}%H:%M:%S%.f" + "Z" * (zone == "Z")
-    local = cells.str.head(-len(zone)) if len(zone) > 1 else cells
-    stamps = local.str.to_datetime(form, time_unit="us", strict=False)
-    if stamps.has_nulls():
+    local = cells.str.head(-len(zone)) if zone else cells
+    if (clock := _iso_clock(local, f"%Y-%m-%d{between}%H:%M:%S")) is None:
         return None
-    instant = clock = as_seconds(stamps)
-    if len(zone) > 1:
+    instant = clock
+    if zone:
         zones, index = distinct_text(cells.str.tail(len(zone)), sort=False)
-        offsets = [fixed_offset(text) for text in zones]
+        offsets = [0 if text == "Z" else fixed_offset(text) for text in zones]
         if None in offsets:
             return None
         instant = clock - np.array(offsets)[index]
     return Times(instant, clock, is_zoned=bool(zone))
+
+
+def _iso_clock(cells: pl.Series, form: str) -> Floats | None:
+    # polars parses whole seconds seven times as fast as a form that allows fractions.
+    whole = cells.str.head(_ISO_WIDTH).str.to_datetime(
+        form, time_unit="us", strict=False, cache=False
+    )
+    if not whole.has_nulls():
+        if cells.str.len_bytes().max() == _ISO_WIDTH:
+            return as_seconds(whole)
+        rest = cells.str.slice(_ISO_WIDTH)
+        fraction = rest.cast(pl.Float64, strict=False)
+        if ((rest == "") | (rest.str.starts_with(".") & (fraction < 1).fill_null(False))).all():
+            micros = np.round(fraction.fill_null(0).to_numpy() * 1e9) // 1000
+            return np.asarray((whole.dt.epoch("us").to_numpy() + micros) / 1e6)
+    stamps = cells.str.to_datetime(form + "%.f", time_unit="us", strict=False)
+    return None if stamps.has_nulls() else as_seconds(stamps)
 
 
 def _from_text(table: Table, name: str, dates: str | None) -> Times:
