@@ -28,6 +28,7 @@ def parse(arguments):
     add("--rows", nargs="+", type=int, default=[TARGET_ROWS], help="the target's rows")
     add("--seeds", nargs="+", type=int, default=REPORTED_SEEDS)
     add("--develop", dest="seeds", action="store_const", const=DEVELOPMENT_SEEDS)
+    add("--stored", action="store_true", help="fit nothing, and show the rivals alone")
     add("--jobs", type=int, default=1)
     add("--keep", action="store_true", help="write this run's results to rivals.json")
     options = parser.parse_args(arguments)
@@ -43,6 +44,7 @@ def parse(arguments):
 def main(arguments=None):
     options = parse(arguments)
     labels = {"-".join(filter(None, [options.label, name])): name for name in options.variants}
+    labels = {} if options.stored else labels
     cells = list(product(options.families, options.kinds, options.rows, options.seeds))
     for name, seed, label in product(options.families, options.seeds, results.ANCHORS):
         results.anchor(label, families.load(name), seed)

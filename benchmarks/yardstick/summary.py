@@ -5,7 +5,7 @@ import polars as pl
 from benchmarks.suite.summary import print_table
 from benchmarks.yardstick import results
 from benchmarks.yardstick.families import DEVELOPMENT
-from benchmarks.yardstick.logs import TARGET_ROWS
+from benchmarks.yardstick.logs import KINDS, TARGET_ROWS
 
 CELL = ["family", "kind", "rows", "seed"]
 UNIT = ["family", "seed"]
@@ -18,10 +18,17 @@ def show(labels, cells):
     methods = list(dict.fromkeys([*RIVALS, *labels]))
     scores = _scores(methods).join(pl.DataFrame(cells, CELL, orient="row"), on=CELL)
     developed = pl.col("family").is_in(list(DEVELOPMENT))
-    for title, chosen in ("Development", developed), ("Set-aside", ~developed):
-        if len(part := scores.filter(chosen)):
+    scores = scores.sort(pl.col("method").cast(pl.Enum(methods)), *CELL)
+    groups = {"Development": scores.filter(developed), "Set-aside": scores.filter(~developed)}
+    groups = {title: part for title, part in groups.items() if len(part)}
+    with pl.Config(fmt_str_lengths=200):
+        for title, part in groups.items():
             print(f"\n# {title} families")
-            _show_group(part.sort(pl.col("method").cast(pl.Enum(methods)), *CELL))
+            _show_families(part)
+            _show_figures(part)
+        if len(groups) > 1:
+            print("\n# All families")
+            _show_figures(scores)
 
 
 def _scores(methods):
@@ -47,11 +54,13 @@ def _scores(methods):
     ).filter(pl.col("method").is_in(methods))
 
 
-@pl.Config(fmt_str_lengths=200)
-def _show_group(scores):
+def _show_families(scores):
     for (rows, kind), part in sorted(scores.partition_by("rows", "kind", as_dict=True).items()):
         print(f"\nScores on {kind} logs, with {rows} target rows:")
         print_table(_by_family(part))
+
+
+def _show_figures(scores):
     if len(usual := scores.filter(rows=TARGET_ROWS)):
         print(f"\nWith {TARGET_ROWS} target rows. Each comparison is on the fits that both have:")
         figures = [_figures(part, usual) for part in usual.partition_by("method")]
@@ -73,6 +82,8 @@ def _by_family(scores):
 def _figures(own, everyone):
     """Return one method's headline figures, as text."""
     figures = {"fits": str(len(own)), "mean score": _text(own["score"].mean(), ".2f")}
+    for kind in KINDS:
+        figures[f"mean score, {kind}"] = _text(own.filter(kind=kind)["score"].mean(), ".2f")
     for kind in "noisy", "settings", "same":
         share = (SCORE - CONTROLLER).mean() / (1 - CONTROLLER).mean()
         figures[f"share of the gap closed, {kind}"] = _text(
