@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from headstart.evaluation.off_policy import evaluate
     from headstart.evaluation.verdict import judge
     from headstart.learners.fqi import FQI
+    from headstart.models.fleet import FleetModel
     from headstart.policy.policy import Policy, load
     from headstart.report.unit import Report
     from headstart.transfer.multi_task_fqi import MultiTaskFQI
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that `headstart --help` does not wait for Numba or scikit-learn.
 _HOMES = {
     "FQI": "learners.fqi",
+    "FleetModel": "models.fleet",
     "MultiTaskFQI": "transfer.multi_task_fqi",
     "Policy": "policy.policy",
     "Report": "report.unit",
@@ -33,6 +35,7 @@ _HOMES = {
 
 __all__ = [
     "FQI",
+    "FleetModel",
     "HeadstartError",
     "MultiTaskFQI",
     "Policy",

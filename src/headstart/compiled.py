@@ -15,16 +15,21 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function with Numba: serial, free of the GIL, and cached on disk.
 
     Keep a kernel in one file with the kernels it calls, or its cache goes stale.
     """
-    options = {"nogil": True, "error_model": "numpy"}
+    options |= {"nogil": True, "error_model": "numpy"}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder is writable, as in a read-only install.
         return cast(Function, numba.njit(**options)(function))
+
+
+def fast_kernel(function: Function) -> Function:
+    """Compile a kernel whose sums may be reordered, so that its loops use vector instructions."""
+    return kernel(function, fastmath={"reassoc", "contract", "arcp", "afn", "nsz"})
 
 
 def count_threads(n_jobs: int | None) -> int:

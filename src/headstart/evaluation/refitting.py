@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextvars import Context
+from dataclasses import replace
 
 import numpy as np
 from sklearn.base import clone
@@ -13,6 +14,7 @@ from headstart.evaluation.off_policy.log import Rule
 from headstart.evaluation.off_policy.rules import as_rule
 from headstart.learners.base import Learner
 from headstart.learners.fqi import FQI
+from headstart.models.fleet import FleetModel
 from headstart.transfer.samples.auto import Auto
 from headstart.transfer.samples.baselines import Alone
 from headstart.transfer.samples.methods import find_method
@@ -35,9 +37,9 @@ def refit_without(
     alone = FQI(**{name: settings[name] for name in FQI(0).get_params(deep=False)})
     # Modelling the sources is most of the work, and folds that see the same rows can share it.
     is_alike = len(folds) > 1 and folds[0].until is None and learner.mappings is None
-    if isinstance(method, Auto) and is_alike:
+    if isinstance(method, Auto) and is_alike and sources:
         aligned = align_tasks(rows, complete_each(sources, learner.gamma))[1]
-        method = method.knowing(aligned, rng, n_threads)
+        method = replace(method, model=FleetModel(n_jobs=n_threads, random_state=rng).fit(aligned))
 
     def fit(fold: Fold) -> list[Learner]:
         taught, borrower = rows[fold.taught], clone(learner).set_params(method=method)

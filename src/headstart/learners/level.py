@@ -14,6 +14,7 @@ from headstart.approximators.base import QFunction
 from headstart.approximators.forest import Forest
 from headstart.approximators.linear import LinearQ
 from headstart.approximators.multi_task.shared import SharedFeatures
+from headstart.approximators.network.values import NetworkValues
 from headstart.arrays import Floats
 from headstart.data.transitions import Transitions
 
@@ -58,6 +59,8 @@ class Level:
             return q_function
         if isinstance(q_function, Forest):
             return replace(q_function, values=q_function.values + self.value)
+        if isinstance(q_function, NetworkValues):
+            return replace(q_function, value=q_function.value.affine(1, self.value))
         if isinstance(q_function, LinearQ):
             return replace(q_function, offset=q_function.offset + self.value)
         if isinstance(q_function, SharedFeatures):

@@ -1,20 +1,19 @@
-"""From encoded rows to action values: the choices that `FQI` makes from the data.
+"""Model-free FQI, from encoded rows to action values, with the choices that it makes from the data.
 
 A finite MDP is solved exactly. Otherwise a draft forest measures the noise, which sets how
-cautious to be and whether to replay, and then the final fit runs to convergence.
+cautious to be, and then the final fit runs to convergence.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from headstart.approximators.base import Approximator, Fitter, Inputs, QFunction
 from headstart.approximators.forest import ExtraTrees
+from headstart.approximators.forest.extra_trees import ForestFitter
 from headstart.arrays import Floats
-from headstart.learners.draft import Draft
 from headstart.learners.iteration import TOLERANCE, Backup, Iterated, iterate
-from headstart.learners.replay.fitter import ReplayFitter
-from headstart.learners.replay.trial import may_pay, try_replay
 from headstart.learners.support import Support, count_support, find_support
 from headstart.learners.tabular import is_table
 from headstart.policy.caution import Caution
@@ -24,12 +23,31 @@ EXACT = 1e-10
 
 @dataclass(frozen=True)
 class Solution:
-    """Fitted values, the safety rule that goes with them, and how the iteration went."""
+    """A run of FQI, and the safety rule that goes with its values."""
 
-    q_function: QFunction
-    caution: Caution | None
+    fitter: Fitter
     iterated: Iterated
-    replayed: bool = False
+    caution: Caution | None = None
+
+    @cached_property
+    def q_function(self) -> QFunction:
+        """The fitted values."""
+        return self.fitter.q_function()
+
+    def values(self, features: Floats) -> Floats:
+        """Return the fitted values, less what the safety rule takes."""
+        values = self.q_function(features)
+        return values if self.caution is None else values - self.caution(features)
+
+    @property
+    def forest(self) -> ForestFitter:
+        """The fitter of a run on the default forest."""
+        assert isinstance(self.fitter, ForestFitter)
+        return self.fitter
+
+    def errors(self) -> Floats:
+        """Return the default forest's error in each row's target, when that row is held out."""
+        return self.iterated.targets - self.forest.regression.held_out(self.iterated.targets)
 
 
 @dataclass(frozen=True)
@@ -41,35 +59,35 @@ class Solver:
     approximator: Approximator | None
     n_iterations: int | None
     safe: bool
-    replay: float
     rng: np.random.Generator
     n_threads: int
 
+    @cached_property
+    def is_table(self) -> bool:
+        """Whether the rows are solved exactly."""
+        return self.approximator is None and is_table(self.inputs, self.backup)
+
     def solve(self) -> Solution:
         """Return the action values."""
-        inputs, is_default = self.inputs, self.approximator is None
-        if is_default and is_table(inputs, self.backup):
+        if self.is_table:
             return self._solve_table()
-        support = find_support(inputs, self.rng, self.n_threads) if self.safe else None
-        replays = is_default and self.replay > 0 and may_pay(inputs, self.backup)
-        # A model of narrow logs cannot be checked where replay would take it.
-        replays = replays and not (support and support.is_narrow)
-        if support is None and not replays:
+        support = find_support(self.inputs, self.rng, self.n_threads) if self.safe else None
+        if support is None:
             return self._finish(self._bind(self.approximator), None)
 
         draft = self._draft(ExtraTrees(), support)
-        if replays and (solution := self._solve_replayed(draft, support)):
-            return solution
-        if support and support.is_narrow:
+        errors, fitter = draft.errors(), draft.forest
+        if support.is_narrow:
             # Leaves wider than the behaviour's own would compare actions taken in unlike states.
-            draft.fitter.largest_leaf_size = support.leaf_size
-        caution = self._caution(support, draft)
-        if not is_default:
+            fitter.largest_leaf_size = support.leaf_size
+        stakes = self._stakes(draft.iterated.targets)
+        caution = support.caution(self._spread(errors), fitter.leaf_size, stakes)
+        if self.approximator is not None:
             return self._finish(self._bind(self.approximator), caution)
         if self.n_iterations is None:
-            return self._finish(draft.fitter, caution, drafted=draft.iterated)
-        afresh = ExtraTrees().bind(inputs, self.rng, self.n_threads)
-        afresh.largest_leaf_size = draft.fitter.largest_leaf_size
+            return self._finish(fitter, caution, drafted=draft.iterated)
+        afresh = ExtraTrees().bind(self.inputs, self.rng, self.n_threads)
+        afresh.largest_leaf_size = fitter.largest_leaf_size
         return self._finish(afresh, caution)
 
     def _solve_table(self) -> Solution:
@@ -78,31 +96,18 @@ class Solver:
             support = count_support(self.inputs, self.rng)
             if support.counts(self.inputs.features).min() < support.enough:
                 draft = self._draft(table, support)
-                regression, targets = draft.fitter.regression, draft.iterated.targets
+                regression, targets = draft.forest.regression, draft.iterated.targets
                 means = regression.fit(targets).at(regression.leaves)
                 errors = targets - means[np.arange(len(targets)), self.inputs.action]
                 caution = support.caution(self._spread(errors), 1, self._stakes(targets))
         return self._finish(self._bind(table), caution, tolerance=EXACT)
 
-    def _solve_replayed(self, draft: Draft, support: Support | None) -> Solution | None:
-        trial = try_replay(self.inputs, self.backup, draft, self.replay, self.rng, self.n_threads)
-        if trial is None:
-            return None
-        rows, caution = trial.rows, self._caution(support, draft, trial.error)
-        backup = Backup(rows.reward.ravel(), rows.continues.ravel(), self.backup.gamma)
-        fitter = ReplayFitter(rows, self.rng, self.n_threads)
-        iterated = iterate(fitter, backup.heeding(caution, rows.next_features), self.n_iterations)
-        if not iterated.converged and self.n_iterations is None:
-            return None
-        return Solution(fitter.q_function(), caution, iterated, replayed=True)
-
-    def _draft(self, forest: ExtraTrees, support: Support | None) -> Draft:
+    def _draft(self, forest: ExtraTrees, support: Support) -> Solution:
         """Run the draft stages, barring only the actions that have no support at all."""
-        most = float(np.ptp(self.backup.reward)) * self.backup.reach
-        barred = support.caution(0.0, 1, most) if support else None
+        barred = support.caution(0.0, 1, float(np.ptp(self.backup.reward)) * self.backup.reach)
         fitter = forest.bind(self.inputs, self.rng, self.n_threads)
         backup = self.backup.heeding(barred, self.inputs.next_features)
-        return Draft(fitter, iterate(fitter, backup, drafts_only=True))
+        return Solution(fitter, iterate(fitter, backup, drafts_only=True))
 
     def _finish(
         self,
@@ -113,18 +118,10 @@ class Solver:
     ) -> Solution:
         backup = self.backup.heeding(caution, self.inputs.next_features)
         iterated = iterate(fitter, backup, self.n_iterations, tolerance=tolerance, drafted=drafted)
-        return Solution(fitter.q_function(), caution, iterated)
+        return Solution(fitter, iterated, caution)
 
     def _bind(self, approximator: Approximator | None) -> Fitter:
         return (approximator or ExtraTrees()).bind(self.inputs, self.rng, self.n_threads)
-
-    def _caution(
-        self, support: Support | None, draft: Draft, error: float | None = None
-    ) -> Caution | None:
-        if support is None:
-            return None
-        error = self._spread(draft.errors) if error is None else error
-        return support.caution(error, draft.fitter.leaf_size, self._stakes(draft.iterated.targets))
 
     def _spread(self, errors: Floats) -> float:
         return float(np.sqrt(np.average(np.square(errors), weights=self.inputs.weight)))

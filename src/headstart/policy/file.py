@@ -31,13 +31,14 @@ from headstart.files import PathLike, write_atomically
 from headstart.policy.fleet import FleetPolicy
 from headstart.policy.policy import Policy
 
-FORMAT, VERSION = "headstart-policy", 1
+FORMAT, VERSION = "headstart-policy", 2
 HEADER = "header.json"
 
 # Imported on use, so that a forest's file does not wait for SciPy.
 _KINDS = {
     "forest": ("approximators.forest.trees", "Forest"),
     "linear": ("approximators.linear", "StoredLinearQ"),
+    "network": ("approximators.network.values", "NetworkValues"),
     "caution": ("policy.caution", "Caution"),
     "experience": ("policy.experience", "Experience"),
 }

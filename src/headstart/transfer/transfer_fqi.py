@@ -21,9 +21,6 @@ from headstart.transfer.samples.base import TARGET, SampleMethod, SourceUse
 from headstart.transfer.samples.baselines import Alone
 from headstart.transfer.samples.methods import find_method
 
-REPLAY_EFFORT = 3
-"""Beside the cost of examining sources, a more thorough replay of what they gave is cheap."""
-
 
 class TransferFQI(Learner):
     """Fitted Q-iteration on a target's rows and those worth borrowing from sources.
@@ -90,11 +87,9 @@ class TransferFQI(Learner):
             if self.regressor is not None:
                 raise HeadstartError("This method brings its own regressor. Leave that unset.")
             settings["regressor"] = borrowed.regressor
-        if self.replay is True and len(borrowed.transitions) > len(target):
-            settings["replay"] = REPLAY_EFFORT
         self.sources_ = {n: _on_whole(use, sources.get(n)) for n, use in borrowed.sources.items()}
         self.transitions_ = borrowed.transitions.set_partial_aside()
-        self.learner_ = FQI(**settings).fit(borrowed.transitions.trusting())
+        self.learner_ = FQI(**settings).fit(borrowed.transitions.trusting(), unit=borrowed.unit)
         self.policy_ = self.learner_.policy_
         self.converged_ = self.learner_.converged_
         return self

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 
 from headstart.cluster import run_jobs
 from headstart.data.transitions import Transitions
 from headstart.learners.fqi import FQI
+from headstart.models.fleet import FleetModel
 from headstart.transfer.fleets.base import UnitFit, UnitFits, explain, stack
 from headstart.transfer.fleets.shortlist import Shortlist
-from headstart.transfer.samples.auto import Auto, Profile
-from headstart.transfer.samples.base import TARGET, SampleMethod
+from headstart.transfer.samples.auto import Auto
+from headstart.transfer.samples.base import SampleMethod
 from headstart.transfer.samples.methods import find_method
 from headstart.transfer.transfer_fqi import TransferFQI
 
@@ -35,16 +35,13 @@ class EachTask:
         """Fit each task as a job of its own."""
         settings = learner.get_params(deep=False)
         method, seed = find_method(self.method), settings["random_state"]
-        profiles: list[Profile | None] = [None] * len(tasks)
-        if isinstance(method, Auto):  # Each task is modelled once, however many borrow from it.
-            singles = [[name] for name in tasks]
-            study = partial(_study, seed)
-            profiles = run_jobs(study, singles, tasks, learner.n_jobs, "Modelling units")
-        studied = dict(zip(tasks, zip(tasks.values(), profiles, strict=True), strict=True))
+        if isinstance(method, Auto):  # One model serves every task.
+            model = FleetModel(n_jobs=learner.n_jobs, random_state=seed).fit(tasks)
+            method = replace(method, model=model)
         lists = self.shortlist(tasks, seed)
         jobs = [[name, *sources] for name, sources in lists.items()]
         work = partial(_fit_unit, {**settings, "n_jobs": 1}, method)
-        units = run_jobs(work, jobs, studied, learner.n_jobs, "Fitting units")
+        units = run_jobs(work, jobs, tasks, learner.n_jobs, "Fitting units")
         return UnitFits(dict(zip(lists, units, strict=True)))
 
 
@@ -58,27 +55,16 @@ class Pooled:
         return UnitFits(dict.fromkeys(tasks, UnitFit(fitted.policy_, fitted.converged_)))
 
 
-def _study(seed: int, task: dict[str, Transitions]) -> Profile | None:
-    (rows,) = task.values()
-    try:
-        return Profile.fit(rows, np.random.default_rng(seed))
-    except Exception:  # The unit's own fit will meet the same fault, and report it.
-        return None
-
-
 def _fit_unit(
-    settings: dict[str, Any],
-    method: SampleMethod,
-    tasks: dict[str, tuple[Transitions, Profile | None]],
+    settings: dict[str, Any], method: SampleMethod, tasks: dict[str, Transitions]
 ) -> UnitFit | str:
     """Fit the first task, with the others as sources."""
     own, *others = tasks
     if isinstance(method, Auto):
-        profiles = {TARGET if name == own else name: p for name, (_, p) in tasks.items() if p}
-        method, others = replace(method, profiles=profiles), [n for n in others if n in profiles]
+        method = replace(method, unit=own)
     try:
         model = TransferFQI(**settings, method=method)
-        model.fit(tasks[own][0], {name: tasks[name][0] for name in others})
+        model.fit(tasks[own], {name: tasks[name] for name in others})
     except Exception as error:  # Whatever is wrong with one unit, the others get their policies.
         return explain(error)
     return UnitFit(model.policy_, model.converged_, model.sources_)

@@ -9,6 +9,7 @@ import numpy as np
 from headstart.approximators.base import Approximator
 from headstart.arrays import Floats
 from headstart.data.transitions import Transitions, concatenate
+from headstart.models.fitting import ModelledUnit
 
 TARGET = ""
 """The task label of the target's own rows among the transferred ones."""
@@ -56,11 +57,13 @@ class Borrowed:
         sources: What became of each source.
         regressor: An approximator to fit them with, if the method needs its own. In its
             `Inputs.task` the target is task 0.
+        unit: A model of the target for the learner to plan in, if the method made one.
     """
 
     transitions: Transitions
     sources: Mapping[str, SourceUse]
     regressor: Approximator | None = None
+    unit: ModelledUnit | None = None
 
 
 @runtime_checkable

@@ -1,19 +1,17 @@
-"""The default method: the target's own rows decide what each source is good for.
+"""The default method: one model of the fleet, in which the target is one more unit.
 
-Each source is summed up by a model of its outcomes (`profile`), and that model is tried on the
-target's rows, which it has never seen:
+The model is fitted to the sources, and each source's part of it is tried on the target's rows
+(`evidence`). Sources may differ from the target in any smooth way, since the model learns that.
+Three things it cannot learn from so few rows, and they are settled first:
 
-1. `align` matches the source's action labels to the target's.
-2. `correct` learns how the target's outcomes depart from the source's.
-3. `regions` finds where the two agree, if they agree only in places.
-4. `gate` keeps, outcome by outcome, the sources that predict the target as well as any.
-5. `rebuild` rewrites the kept rows as the target would have logged them.
+1. `relabelling` matches a source's action labels to the target's.
+2. `regions` confines a source that agrees with the target only in places.
+3. `evidence` tells which sources are related to the target at all.
 
-`judge` is the one test of "clearly better" that they share, and `consensus` stands in for them
-all when the target has no rows to ask. Very small sources go through them in `bundles`.
+Then the target joins the model. `rebuild` rewrites the kept rows as the target would have logged
+them, for the learners that need no model, and `explain` puts it all into words.
 """
 
 from headstart.transfer.samples.auto.method import Auto
-from headstart.transfer.samples.auto.profile import Profile
 
-__all__ = ["Auto", "Profile"]
+__all__ = ["Auto"]

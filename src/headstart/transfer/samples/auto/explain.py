@@ -1,94 +1,72 @@
 """Putting the default method's decisions into words."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions
-from headstart.transfer.samples.auto.candidate import Candidate
-from headstart.transfer.samples.auto.gate import Ruling
-from headstart.transfer.samples.auto.hearing import NEGLIGIBLE
-from headstart.transfer.samples.auto.profile import REWARD, list_outcomes
+from headstart.transfer.samples.auto.evidence import ENDING, REWARD
+from headstart.transfer.samples.auto.rebuild import Difference
+from headstart.transfer.samples.auto.screening import Finding
 from headstart.transfer.samples.base import SourceUse
 
 
-def use_of(
-    name: str,
-    source: Transitions,
-    borrowed: Transitions | None,
-    candidate: Candidate,
-    rulings: Mapping[int, Ruling],
-) -> SourceUse:
-    """Return what became of a source, given the rows made of it, if any."""
-    outcomes, evidence = list_outcomes(source.columns), _evidence(candidate)
-    doubted = [outcome for outcome, ruling in rulings.items() if name not in ruling.trusted]
-    if doubted:
-        names = dict.fromkeys(outcomes[outcome].name for outcome in doubted)
-        evidence += f" Not trusted on {', '.join(names)}."
-    if borrowed is None:
-        if not doubted and candidate.corrections:
-            evidence += " It needs correcting, and then adds nothing to the target's own rows."
-        return SourceUse("dropped", np.zeros(len(source)), evidence)
+def dropped(source: Transitions, finding: Finding) -> SourceUse:
+    """Return the account of a source that gave nothing."""
+    return SourceUse("dropped", np.zeros(len(source)), _evidence(finding))
 
-    corrections = {
-        outcomes[outcome].name: correction.size
-        for outcome, correction in candidate.corrections.items()
-        if outcome not in doubted and outcomes[outcome].category is None
-    }
-    labels = [as_text(label) for label in source.actions.tolist()]
+
+def use_of(
+    source: Transitions, borrowed: Transitions, difference: Difference, finding: Finding
+) -> SourceUse:
+    """Return the account of a source, given the rows made of it."""
+    space = difference.space
+    names = [space.columns[column].name for column in space.encoder.source]
+    shifts = (
+        dict(zip(names, difference.shifts[:ENDING].tolist(), strict=True))
+        if finding.trust.dynamics
+        else {}
+    )
+    shifts |= {"reward": float(difference.shifts[REWARD])} if finding.trust.reward else {}
+    corrections = {name: shift for name, shift in shifts.items() if shift}
+    labels, taken = list(map(as_text, source.actions.tolist())), set(source.action_index.tolist())
+    pairs = [] if finding.counterpart is None else enumerate(finding.counterpart.tolist())
     relabelled = {
-        labels[theirs]: labels[ours]
-        for ours, theirs in enumerate(candidate.hearing.counterpart.tolist())
-        if ours != theirs and candidate.hearing.source.has_action[theirs]
+        labels[theirs]: labels[ours] for ours, theirs in pairs if ours != theirs and theirs in taken
     }
     parts = {
         "relabelled": relabelled,
         "corrected": corrections,
-        "used in some regions": candidate.region,
-        "used for dynamics only": doubted == [REWARD],
-        "used for reward only": doubted
-        and REWARD not in doubted
-        and not _teaches_dynamics(name, rulings),
+        "used in some regions": finding.region,
+        "used for dynamics only": not finding.trust.reward,
+        "used for reward only": not finding.trust.dynamics,
     }
-    parts["used in part"] = doubted and not (
-        parts["used for dynamics only"] or parts["used for reward only"]
-    )
     verdict = ", ".join(words for words, holds in parts.items() if holds) or "used as is"
     return SourceUse(
-        verdict, borrowed.weight, evidence, corrections=corrections, relabelled=relabelled
+        verdict if finding.n_rows else "consensus",
+        borrowed.weight,
+        _evidence(finding),
+        corrections=corrections,
+        relabelled=relabelled,
     )
 
 
-def vote_of(source: Transitions, relative_error: float, is_kept: bool) -> SourceUse:
-    """Return what became of a source when the target had no rows to judge it by."""
-    evidence = (
-        "The target has too few rows to judge by, so the policy is the sources' consensus. "
-        f"This one's error on the others is {relative_error:.2g} times the typical source's."
-    )
-    return SourceUse("consensus" if is_kept else "dropped", source.weight * is_kept, evidence)
-
-
-def _teaches_dynamics(name: str, rulings: Mapping[int, Ruling]) -> bool:
-    return any(name in ruling.informative for outcome, ruling in rulings.items() if outcome >= 0)
-
-
-def _evidence(candidate: Candidate) -> str:
-    """Compare the source's errors with those of the target's own model, on held-out rows."""
-    target = candidate.hearing.target
-    heard = ~np.isnan(candidate.errors)
-    if not heard.any():
-        return "None of the target's rows can test it."
-    theirs, ours = (
-        np.square(np.where(heard, errors, 0)).sum(axis=0)
-        for errors in (candidate.errors, target.profile.errors)
-    )
-    deviations = np.maximum(target.profile.deviations, candidate.hearing.source.deviations)
-    floor = heard.sum(axis=0) * np.square(NEGLIGIBLE * deviations) + 1e-18
-    logs = np.log((theirs + floor) / (ours + floor)) / 2
-    moving = logs[:-1][np.abs(logs[:-1]) > 1e-3]
-    dynamics = np.exp(moving.mean()) if len(moving) else 1.0
-    return (
-        f"On {heard.any(axis=1).sum():,} of the target's rows, it makes {np.exp(logs[-1]):.0%} of "
-        f"the target's own error in rewards, and {dynamics:.0%} in next states."
-    )
+def _evidence(finding: Finding) -> str:
+    """Return a sentence on how a source fared on the rows that it was tried on."""
+    n_rows = finding.n_rows
+    told = [
+        f"{share:.0%} in {part}"
+        for share, part in zip(finding.shares, ("next states", "rewards"), strict=True)
+        if not np.isnan(share)
+    ]
+    if not n_rows:
+        opening = (
+            "The target has too few rows to judge by, so the policy is the sources' consensus."
+        )
+        return (
+            opening
+            + f" Of what the typical source explains, this one explains {' and '.join(told)}."
+            * bool(told)
+        )
+    if not told:
+        return f"The target's {n_rows:,} rows show too little pattern to test it."
+    return f"Of what the target's own model explains in {n_rows:,} of its rows, this one explains {' and '.join(told)}."

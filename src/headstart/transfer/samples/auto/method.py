@@ -2,27 +2,32 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from headstart.arrays import Ints
-from headstart.compiled import in_threads, one_blas_thread
+from headstart.compiled import one_blas_thread
 from headstart.data.transitions import Transitions
+from headstart.models.fitting import Fit, ModelledUnit
+from headstart.models.fleet import FleetModel
+from headstart.models.space import Space
 from headstart.transfer.samples.auto import explain
-from headstart.transfer.samples.auto.align import align
-from headstart.transfer.samples.auto.bundles import SMALL, bundle, join, unbundle
-from headstart.transfer.samples.auto.candidate import COST_OF_REPAIR, Candidate, repair
-from headstart.transfer.samples.auto.consensus import OUTLYING, relative_errors
-from headstart.transfer.samples.auto.gate import Ruling, rule, worth_keeping
-from headstart.transfer.samples.auto.hearing import Hearing, Witnesses, hear
-from headstart.transfer.samples.auto.profile import FEWEST_ROWS, Profile, order
-from headstart.transfer.samples.auto.rebuild import rebuild
-from headstart.transfer.samples.auto.regions import find_region
-from headstart.transfer.samples.base import TARGET, Borrowed, SourceUse, combine
+from headstart.transfer.samples.auto.evidence import Evidence, Trust
+from headstart.transfer.samples.auto.rebuild import Difference, rebuild
+from headstart.transfer.samples.auto.screening import Finding, examine, vote
+from headstart.transfer.samples.base import TARGET, Borrowed, combine
 
-CORRECTED, REDRAWN = 0.5, 0.3
-"""What a source's weight is multiplied by for each outcome that is corrected, or not trusted."""
+FEWEST_ROWS = 10
+"""A target with fewer cannot judge its sources."""
+PARTLY_TRUSTED = 0.5
+"""What a source's rows count for if one of their outcomes is the model's own guess."""
+
+
+class _Fleet(NamedTuple):
+    """A fitted model, and the number of each unit in it."""
+
+    fit: Fit
+    place: Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -30,14 +35,20 @@ class Auto:
     """The default method. The four switches exist to measure what each step is worth.
 
     Args:
-        profiles: Tasks' models that are already fitted, by name, as when a fleet shares them.
+        model: A model that already holds the sources, under their names.
+        unit: The target's name in that model, if it holds the target too.
     """
 
     aligns: bool = True
     corrects: bool = True
     finds_regions: bool = True
     gates: bool = True
-    profiles: Mapping[str, Profile] = field(default_factory=dict, repr=False)
+    model: FleetModel | None = field(default=None, repr=False)
+    unit: str | None = None
+
+    def __sklearn_clone__(self) -> Self:
+        """Share the method, which is frozen, where scikit-learn would copy its whole model."""
+        return self
 
     def transfer(
         self,
@@ -46,119 +57,117 @@ class Auto:
         rng: np.random.Generator,
         n_threads: int,
     ) -> Borrowed:
-        """Return the target's rows, and the sources' as far as those bear them out."""
-        if any(profile.columns != target.columns for profile in self.profiles.values()):
-            return replace(self, profiles={}).transfer(target, sources, rng, n_threads)
+        """Return the target's model, its rows, and the sources' as it would have logged them."""
+        space = Space.of_units([*sources.values(), target])
+        own = space.holding(target[target.weight > 0])
+        logs = {name: space.holding(rows) for name, rows in sources.items()}
         with one_blas_thread():
-            if np.count_nonzero(target.weight) < FEWEST_ROWS:
-                return self._by_consensus(target, sources, rng)
-            own = self.profiles.get(TARGET) or Profile.fit(target, rng)
-            witnesses, bundles = Witnesses(target[own.sample], own), bundle(own, sources)
-            seeds = dict(zip(bundles, rng.spawn(len(bundles)), strict=True))
-            joined = {key: join(sources, members) for key, members in bundles.items()}
+            fleet = self._known(space, own, logs) or _fit(space, logs, rng, n_threads)
+            findings = self._screen(fleet, own, list(logs), rng, n_threads)
+            kept = {
+                name: findings[name].mend(rows, fleet.fit.shared.space)
+                for name, rows in logs.items()
+                if any(findings[name].trust)
+            }
+            uses = {name: explain.dropped(rows, findings[name]) for name, rows in logs.items()}
+            if not kept:
+                return Borrowed(combine(target, {}), uses)
+            if not all(finding.is_plain for finding in findings.values()):
+                taught = {name: findings[name].teaching(rows) for name, rows in kept.items()}
+                taught[TARGET] = own
+                fleet = _fit(Space.of_units(list(taught.values())), taught, rng, n_threads)
+            elif TARGET not in fleet.place:
+                joined = fleet.fit.with_new_unit(space, own, rng, n_threads)
+                place = {**fleet.place, TARGET: fleet.fit.n_units}
+                fleet = (
+                    _Fleet(joined, place)
+                    if joined
+                    else _fit(space, logs | {TARGET: own}, rng, n_threads)
+                )
+            unit = fleet.fit.modelled(fleet.place[TARGET])
+            borrowed = self._borrow(fleet, unit, kept, findings, rng)
+        uses |= {
+            name: explain.use_of(logs[name], *made, findings[name])
+            for name, made in borrowed.items()
+        }
+        rows = {name: part[part.weight > 0] for name, (part, _) in borrowed.items()}
+        return Borrowed(combine(unit.model.space.holding(own), rows), uses, unit=unit)
 
-            def examine(key: str) -> Candidate:
-                ready = self.profiles.get(key) if len(bundles[key]) == 1 else None
-                profile = ready or Profile.fit(joined[key], seeds[key])
-                return self._examine(witnesses, profile, seeds[key])
-
-            examined = in_threads(examine, bundles, n_threads, "Examining sources")
-            candidates = dict(zip(bundles, examined, strict=True))
-            rows, uses = self._borrow(target, joined, witnesses, candidates, rng)
-        rows, uses = unbundle(sources, bundles, rows, uses)
-        return Borrowed(
-            combine(target, {n: part[part.weight > 0] for n, part in rows.items()}), uses
+    def _known(
+        self, space: Space, target: Transitions, sources: Mapping[str, Transitions]
+    ) -> _Fleet | None:
+        """Return the model that was given, if it reads states, actions and time as the target does."""
+        if self.model is None:
+            return None
+        theirs, tasks = self.model.fit_.shared.space, self.model.tasks_
+        is_alike = (
+            theirs.columns == space.columns and theirs.actions.tolist() == space.actions.tolist()
         )
+        steps = {rows.usual_step for rows in (target, *tasks.values())} - {None}
+        if not is_alike or len(steps) > 1 or not sources.keys() <= tasks.keys():
+            return None
+        place = {TARGET if name == self.unit else name: at for at, name in enumerate(tasks)}
+        return _Fleet(self.model.fit_, place)
 
-    def knowing(
-        self, sources: Mapping[str, Transitions], rng: np.random.Generator, n_threads: int
-    ) -> Self:
-        """Return the method with these sources modelled already, to use on several targets."""
-        names = [name for name in sources if len(sources[name]) >= SMALL]
-        seeds = dict(zip(names, rng.spawn(len(names)), strict=True))
-        fitted = in_threads(lambda name: Profile.fit(sources[name], seeds[name]), names, n_threads)
-        return replace(self, profiles=dict(zip(names, fitted, strict=True)))
-
-    def _examine(self, target: Witnesses, source: Profile, rng: np.random.Generator) -> Candidate:
-        """Repair one source, under its own action labels or clearly better ones."""
-        hearing = hear(target, source, np.arange(len(source.has_action)))
-        best = self._repair(hearing, rng)
-        if self.aligns and ((counterpart := align(hearing)) != hearing.counterpart).any():
-            relabelled = self._repair(hear(target, source, counterpart), rng)
-            extra_repairs = 1 + len(relabelled.corrections) - len(best.corrections)
-            if relabelled.lead(best) > COST_OF_REPAIR * extra_repairs:
-                return relabelled
-        return best
-
-    def _repair(self, hearing: Hearing, rng: np.random.Generator) -> Candidate:
-        """Correct a source everywhere, unless it clearly does better confined to a region."""
-        everywhere = repair(hearing, None, self.corrects)
-        if self.finds_regions and (region := find_region(hearing, rng)):
-            confined = repair(hearing, region, self.corrects)
-            if confined.lead(everywhere) > COST_OF_REPAIR:
-                return confined
-        return everywhere
+    def _screen(
+        self,
+        fleet: _Fleet,
+        target: Transitions,
+        names: list[str],
+        rng: np.random.Generator,
+        n_threads: int,
+    ) -> dict[str, Finding]:
+        """Judge each source by the target's rows or, for want of those, by the other sources'."""
+        units = [fleet.place[name] for name in names]
+        if len(target) < FEWEST_ROWS:
+            findings = vote(fleet.fit, units, rng)
+        else:
+            evidence = Evidence.of(fleet.fit.shared.space, target, rng, n_threads)
+            models = (fleet.fit.unit(at, corrected=False) for at in units)
+            findings = [
+                examine(evidence, model, self.aligns, self.finds_regions, rng) for model in models
+            ]
+        if not self.gates:
+            findings = [replace(finding, trust=Trust(True, True)) for finding in findings]
+        return dict(zip(names, findings, strict=True))
 
     def _borrow(
         self,
-        target: Transitions,
+        fleet: _Fleet,
+        target: ModelledUnit,
         sources: Mapping[str, Transitions],
-        witnesses: Witnesses,
-        candidates: Mapping[str, Candidate],
+        findings: Mapping[str, Finding],
         rng: np.random.Generator,
-    ) -> tuple[dict[str, Transitions], dict[str, SourceUse]]:
-        """Return the kept sources' rewritten rows, and what became of every source."""
-        outcomes = order(target.columns)
-        rulings = dict.fromkeys(outcomes, Ruling(frozenset(sources), frozenset(sources)))
-        if self.gates:
-            rulings = {outcome: rule(witnesses, candidates, outcome) for outcome in outcomes}
-        kept = {name: candidates[name] for name in worth_keeping(candidates, rulings)}
-        weights = _weights(kept, rulings)
-        rows = {}
-        for name, candidate in kept.items():
-            source = _relabelled(sources[name], candidate.hearing.counterpart)
-            if candidate.region is not None:
-                belief = candidate.region.weight(source.state, source.action_index)
-                source = source.replace(weight=source.weight * belief)
-            rows[name] = source
-        rows = rebuild(target, witnesses.profile, rows, kept, rulings, rng)
-        rows = {n: part.replace(weight=part.weight * weights[n]) for n, part in rows.items()}
-        uses = {
-            name: explain.use_of(name, sources[name], rows.get(name), candidate, rulings)
-            for name, candidate in candidates.items()
+    ) -> dict[str, tuple[Transitions, Difference]]:
+        """Return each source's rewritten rows, weighted so that the nearest source's count in full."""
+        ours, borrowed = target.held_out(), {}
+        for name, rows in sources.items():
+            source = fleet.fit.unit(fleet.place[name], corrected=False)
+            difference = Difference.between(target, ours, source)
+            if not self.corrects:
+                difference = replace(difference, shifts=0 * difference.shifts)
+            rows = target.model.space.holding(rows)
+            rewritten = rebuild(
+                rows, source, target.model, difference.shifts > 0, findings[name].trust, rng
+            )
+            borrowed[name] = rewritten, difference
+        likeness = {
+            name: np.exp(-difference.distance)
+            * (1 if all(findings[name].trust) else PARTLY_TRUSTED)
+            for name, (_, difference) in borrowed.items()
         }
-        return rows, uses
-
-    def _by_consensus(
-        self, target: Transitions, sources: Mapping[str, Transitions], rng: np.random.Generator
-    ) -> Borrowed:
-        profiles = {
-            name: self.profiles.get(name) or Profile.fit(rows, rng)
-            for name, rows in sources.items()
+        return {
+            name: (
+                rows.replace(weight=rows.weight * (likeness[name] / max(likeness.values()))),
+                difference,
+            )
+            for name, (rows, difference) in borrowed.items()
         }
-        errors = relative_errors(sources, profiles, rng)
-        kept = {name: rows for name, rows in sources.items() if errors[name] < OUTLYING}
-        uses = {n: explain.vote_of(rows, errors[n], n in kept) for n, rows in sources.items()}
-        return Borrowed(combine(target, kept), uses)
 
 
-def _weights(kept: Mapping[str, Candidate], rulings: Mapping[int, Ruling]) -> dict[str, float]:
-    """Return each source's weight: 1 for the one that needs the least repair."""
-    weights = dict.fromkeys(kept, 1.0)
-    for name, candidate in kept.items():
-        for outcome, ruling in rulings.items():
-            if name not in ruling.trusted:
-                weights[name] *= REDRAWN
-            elif outcome in candidate.corrections:
-                weights[name] *= CORRECTED
-    largest = max(weights.values(), default=1.0)
-    return {name: weight / largest for name, weight in weights.items()}
-
-
-def _relabelled(source: Transitions, counterpart: Ints) -> Transitions:
-    masks = {
-        name: mask[:, counterpart]
-        for name in ("allowed", "next_allowed")
-        if (mask := getattr(source, name)) is not None
-    }
-    return source.replace(action_index=np.argsort(counterpart)[source.action_index], **masks)
+def _fit(
+    space: Space, units: Mapping[str, Transitions], rng: np.random.Generator, n_threads: int
+) -> _Fleet:
+    """Fit a model afresh. If the target is among the units, it is the last."""
+    fit = Fit.of(space, list(units.values()), rng, n_threads, for_last=TARGET in units)
+    return _Fleet(fit, {name: at for at, name in enumerate(units)})

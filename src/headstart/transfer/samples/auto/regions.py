@@ -1,4 +1,4 @@
-"""Step 3: finding where a source agrees with the target, when it does so only in places."""
+"""Finding where a source agrees with the target, when it does so only in places."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,12 @@ import numpy as np
 
 from headstart.approximators.forest import Forest, ForestRegression
 from headstart.arrays import Bools, Floats, Ints
-from headstart.data.encoder import Encoder
-from headstart.data.transitions import Transitions
-from headstart.transfer.samples.auto.hearing import Hearing
+from headstart.significance import z_score
+from headstart.transfer.samples.auto.evidence import TELLING, Evidence, mean_of
 
-USUAL_SURPRISES = 0.03
-"""The share of a source's own rows that count as surprising."""
-SMALLEST_REGION = 0.15
+FAILING = 0.75
+"""A region is sought only if the source falls below this share of the target's own skill."""
+SMALLEST_REGION, PROOF = 0.25, 2.5
 
 
 @dataclass(frozen=True)
@@ -20,49 +19,39 @@ class Region:
     """Where a source is to be believed.
 
     Attributes:
-        surprises: The share of the target's rows that surprise the source, by state and action.
+        misses: The share of the target's rows that the source gets wrong, by state and action.
         inside: Which of the target's rows lie in the region, each judged without itself.
     """
 
-    encoder: Encoder
-    surprises: Forest
+    misses: Forest
     inside: Bools
 
     def weight(self, states: Floats, action: Ints) -> Floats:
         """Return how far to believe rows at these states and actions, from 0 to 1."""
-        return _belief(self.surprises(np.column_stack([self.encoder(states), action]))[:, 0])
+        return _belief(self.misses(np.column_stack([states, action]))[:, 0])
 
 
-def _surprising(hearing: Hearing) -> Bools:
-    """Return the target's rows with an error far beyond what the source makes on its own."""
-    source = hearing.source
-    floor = 0.1 * np.nan_to_num(np.abs(source.errors)).mean(axis=0)
-    floor += 0.02 * np.nan_to_num(hearing.target.outcomes).std(axis=0) + 1e-9
-
-    def worst(errors: Floats, spreads: Floats) -> Floats:
-        return np.asarray(np.nan_to_num(np.abs(errors) / (spreads + floor)).max(axis=1))
-
-    limit = max(np.quantile(worst(source.errors, source.spreads), 1 - USUAL_SURPRISES), 2.0)
-    return np.asarray(worst(hearing.errors, hearing.spreads) > limit)
-
-
-def find_region(hearing: Hearing, rng: np.random.Generator) -> Region | None:
-    """Return the region that is free of surprises, if the state clearly tells where they fall."""
-    flags = _surprising(hearing)
-    if not 4 <= np.count_nonzero(flags) <= (1 - SMALLEST_REGION) * len(flags):
+def find_region(evidence: Evidence, expected: Floats, rng: np.random.Generator) -> Region | None:
+    """Return where a source's predictions hold as they are, if no gain mends them elsewhere."""
+    fails = (evidence.skill(expected) < FAILING * evidence.own_skill) & (
+        evidence.own_skill > TELLING
+    )
+    squares = np.nan_to_num(evidence.outcomes - expected) ** 2
+    limits = np.maximum(evidence.variance / 4, 4 * mean_of(evidence.own_errors**2))
+    missed = 1.0 * (squares > limits)[:, fails].any(axis=1)
+    if not 4 <= missed.sum() <= (1 - SMALLEST_REGION) * len(missed):
         return None
-    rows: Transitions = hearing.target.rows
-    encoder, marks = hearing.target.profile.encoder, flags.astype(np.float64)
-    features = np.column_stack([encoder(rows.state), rows.action_index])
-    regression = ForestRegression(features, rng, weight=rows.weight)
-    forest = regression.regress(marks)
-    expected = regression.held_out(marks)
-    gains = np.square(marks - marks.mean()) - np.square(marks - expected)
-    inside = _belief(expected) > 0.5
-    is_clear = gains.mean() * np.sqrt(len(gains)) > 2.5 * gains.std()
-    return Region(encoder, forest, inside) if is_clear and inside.mean() > SMALLEST_REGION else None
+    rows = evidence.rows
+    regression = ForestRegression(np.column_stack([rows.state, rows.action]), rng)
+    misses, predicted = regression.regress(missed), regression.held_out(missed)
+    inside = _belief(predicted) > 0.5
+    gains = (missed - missed.mean()) ** 2 - (missed - predicted) ** 2
+    # Agreeing only on some actions, such as doing nothing, is no agreement on what they do.
+    has_each = set(rows.action[inside]) == set(rows.action)
+    is_clear = z_score(gains) > PROOF and inside.mean() > SMALLEST_REGION and has_each
+    return Region(misses, inside) if is_clear else None
 
 
-def _belief(surprises: Floats) -> Floats:
-    """Believe fully where under a tenth of the rows surprise, and not at all where half do."""
-    return np.asarray(np.square(((0.5 - surprises) / 0.4).clip(0, 1)))
+def _belief(misses: Floats) -> Floats:
+    """Believe fully where under a tenth of the rows are missed, and not at all where a third are."""
+    return np.asarray(((0.35 - misses) / 0.25).clip(0, 1) ** 2)

@@ -1,0 +1,113 @@
+"""The default learner's search: find each candidate policy, and choose one."""
+
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from headstart.approximators.base import QFunction
+from headstart.approximators.network.values import Layers, NetworkValues
+from headstart.compiled import in_threads
+from headstart.data.encoder import Encoder
+from headstart.data.transitions import Transitions
+from headstart.knobs import P
+from headstart.learners.planning import selection
+from headstart.learners.planning.behaviour import imitate
+from headstart.learners.planning.planner import Planner
+from headstart.learners.planning.selection import BEHAVIOUR, MODEL_FREE, PLAN, Choice
+from headstart.learners.planning.world import World
+from headstart.learners.solve import Solution, Solver
+from headstart.models.fitting import Fit, ModelledUnit
+from headstart.models.space import Space
+from headstart.policy.caution import Caution
+
+FEWEST_ROWS, MANY_ROWS = 20, 2_500
+
+
+@dataclass(frozen=True)
+class Found:
+    """Model-free FQI's solution, the choice, and the winner's values if it is another."""
+
+    model_free: Solution
+    choice: Choice
+    network: NetworkValues | None = None
+
+    @property
+    def q_function(self) -> QFunction:
+        """The winner's values."""
+        return self.network or self.model_free.q_function
+
+    @property
+    def caution(self) -> Caution | None:
+        """The winner's safety rule. A plan's values already hold their penalties."""
+        return None if self.network else self.model_free.caution
+
+
+@dataclass(frozen=True)
+class Search:
+    """One search, on the rows that `solver` holds encoded."""
+
+    solver: Solver
+    rows: Transitions
+    encoder: Encoder
+    effort: float
+
+    def run(self, unit: ModelledUnit | None) -> Found:
+        """Return the policy, planning in the unit's model or else in one of the rows."""
+        solver, solution = self.solver, None
+        modelling, planning, testing = solver.rng.spawn(3)
+        if solver.is_table:
+            reason = "The rows tabulate a finite task, which is solved exactly."
+            return Found(solver.solve(), Choice(MODEL_FREE, reason))
+        if unit is None:
+            solution = solver.solve()
+            if reason := self._needless(solution):
+                return Found(solution, Choice(MODEL_FREE, reason))
+            fit = Fit.of(
+                Space.of(self.rows, self.encoder), [self.rows], modelling, solver.n_threads
+            )
+            unit = fit.modelled(0)
+
+        def model_free() -> tuple[Solution, Layers | None]:
+            return solution or solver.solve(), self._imitate(unit, testing)
+
+        jobs: list[Any] = [lambda: self._plan(unit, planning), model_free]
+        contexts = [(copy_context(), job) for job in jobs]  # They hold the progress bars.
+        results = in_threads(lambda job: job[0].run(job[1]), contexts, solver.n_threads)
+        (world, planned), (solution, rule) = results
+
+        candidates: dict[str, QFunction] = {PLAN: planned, MODEL_FREE: solution.values}
+        if rule is not None:
+            candidates[BEHAVIOUR] = replace(planned, advantage=rule.affine(world.stake))
+        if "keep" in P:
+            P["keep"] = candidates, world
+        tested, errors = selection.held_out_errors(
+            unit, self.rows, solution.q_function, solver.backup.gamma, testing
+        )
+        if selection.is_refuted(errors, solution.errors()[tested]):
+            reason = "The model predicts held-out rows clearly worse than plain FQI does."
+            return Found(solution, Choice(MODEL_FREE, reason))
+        choice = selection.choose(selection.run_all(world, candidates, testing))
+        winner = candidates[choice.winner]
+        return Found(solution, choice, winner if isinstance(winner, NetworkValues) else None)
+
+    def _needless(self, solution: Solution) -> str | None:
+        """Return why a model would not repay its time, if it would not."""
+        count = len(self.rows)
+        if count < FEWEST_ROWS or self.solver.inputs.n_actions == 1:
+            return "There are too few rows, or actions, for a model to tell anything."
+        is_clean = solution.forest.leaf_size <= max(4, count**0.5 / 20)
+        if count >= MANY_ROWS and is_clean and solution.caution is None and self.effort <= 1:
+            return "The log is large, tries every action everywhere and has little noise."
+        return None
+
+    def _plan(self, unit: ModelledUnit, rng: np.random.Generator) -> tuple[World, NetworkValues]:
+        settings = self.solver.backup.gamma, self.solver.safe
+        world = World.of(unit.model, self.rows, unit.n_logged, *settings, rng)
+        return world, Planner(world, rng).solve(self.effort)
+
+    def _imitate(self, unit: ModelledUnit, rng: np.random.Generator) -> Layers | None:
+        if not self.solver.safe:
+            return None
+        return imitate(unit.model.space, self.solver.inputs, unit.n_logged, rng)

@@ -1,0 +1,263 @@
+"""A regression that a fleet shares. For a row of unit u with inputs x, member k predicts
+
+    y = x B + scale · (μₖ(x, z_u) + σₖ(x, z_u) · noise),
+
+where B is a linear trend, μₖ and σₖ are a network's outputs, and z_u is a short vector learned for
+the unit (a hidden-parameter MDP: Doshi-Velez and Konidaris 2016). A yes-or-no outcome has the
+chance expit(μₖ). Member k never sees the rows of fold k, so it can be tested on them.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+from headstart.approximators.network import LOGISTIC, SCALED, Network, Singles, annealed
+from headstart.approximators.network.passes import LEAST_LOG_SCALE, MOST_LOG_SCALE
+from headstart.arrays import Bools, Floats, Ints
+from headstart.compiled import in_threads
+from headstart.knobs import P
+
+N_MEMBERS, N_UNIT_NUMBERS = 4, 3
+RATE, TUNING_RATE = 0.01, 0.003
+JITTER = 0.1
+"""Noise on the units' vectors in training, so that a vector between two others makes sense."""
+LEAST_DECAY, DECAY_PER_NOISE = 0.03, 0.6
+"""As in ridge regression, the noisier the outcomes, the more the weights are shrunk."""
+N_BLENDS, MOST_JUDGED_ROWS = 24, 300
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Rows to learn from. An outcome is NaN where it is unknown."""
+
+    inputs: Singles
+    outcomes: Floats
+    unit: Ints
+    weight: Floats
+    fold: Ints
+
+    def __getitem__(self, rows: Ints | Bools) -> Self:
+        return type(self)(*(values[rows] for values in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The fitted regression, for all the units or, after `for_unit`, for one.
+
+    Attributes:
+        trend: The linear part's coefficients, a column for each outcome.
+        scale: The deviation of what the trend leaves over; 0 where that is nothing.
+        is_binary: Which outcomes are 0 or 1.
+    """
+
+    trend: Floats
+    scale: Floats
+    is_binary: Bools
+    members: tuple[Network, ...]
+
+    @classmethod
+    def fit(
+        cls,
+        examples: Examples,
+        is_binary: Bools,
+        n_units: int,
+        width: int,
+        n_steps: int,
+        seeds: list[np.random.Generator],
+        n_threads: int,
+    ) -> Self:
+        """Train one member for each seed."""
+        fitted = cls(*_linear_trend(examples, is_binary), is_binary, ())
+        targets, losses = fitted._targets(examples), np.where(is_binary, LOGISTIC, SCALED)
+
+        def train(member: int) -> Network:
+            rng = seeds[member]
+            shape = examples.inputs.shape[1], losses
+            network = Network.draw(*shape, rng, n_units, P.get("zd", N_UNIT_NUMBERS), width)
+            network.vectors[:] = rng.normal(0, JITTER, network.vectors.shape)
+            for rates in np.array_split(
+                annealed(P.get("lr", RATE), n_steps), [n_steps // 6, n_steps // 2]
+            ):
+                fitted._train(network, examples, targets, member, rates, rng)
+            return network
+
+        return replace(fitted, members=tuple(in_threads(train, range(len(seeds)), n_threads)))
+
+    def with_new_unit(self, examples: Examples, rng: np.random.Generator, n_threads: int) -> Self:
+        """Return the regression with one more unit, whose rows are among the examples.
+
+        Its vector starts as the blend of the others' that best predicts its rows. Then the whole
+        network is tuned a little, on its rows and the others' together.
+        """
+        n_units = len(self.members[0].vectors)
+        is_new, targets = examples.unit == n_units, self._targets(examples)
+        n_new, seeds = int(is_new.sum()), rng.spawn(len(self.members))
+        rates = annealed(P.get("adlr", TUNING_RATE), P.get("ad", 400) + min(n_new // 5, 1_000))
+
+        def tune(member: int) -> Network:
+            network, rng = self.members[member], seeds[member]
+            own = np.flatnonzero(is_new & (examples.fold != member))
+            some = own[:: 1 + len(own) // MOST_JUDGED_ROWS]
+            vector = self._best_vector(network, examples.inputs[some], targets[some], rng)
+            network = network.with_vectors(np.vstack([network.vectors, vector]))
+            if not np.isnan(targets[own]).all():
+                self._train(network, examples, targets, member, rates, rng)
+            return network
+
+        return replace(self, members=tuple(in_threads(tune, range(len(seeds)), n_threads)))
+
+    def for_unit(self, unit: int, own: Examples | None = None) -> Self:
+        """Return one unit's regression. Given its rows, the last layer is corrected on them."""
+        members = tuple(network.for_group(unit) for network in self.members)
+        for member, network in enumerate(members if own and P.get("last", 1) else ()):
+            assert own is not None
+            self._correct(network, own[own.fold != member])
+        return replace(self, members=members)
+
+    def __call__(
+        self, member: int, inputs: Singles, unit: Ints | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return one member's mean of each outcome, and its mean absolute error."""
+        network, count = self.members[member], len(self.scale)
+        whole = inputs if unit is None else np.column_stack([inputs, network.vectors[unit]])
+        outputs = network(whole)
+        mean, error = (
+            inputs @ self.trend + outputs[:, :count] * self.scale,
+            0.0 * outputs[:, :count],
+        )
+        if self.is_binary.any():
+            mean[:, self.is_binary] = expit(mean[:, self.is_binary])
+        error[:, self._graded] = self._errors(outputs) * self.scale[self._graded]
+        return mean, error
+
+    def mean(self, inputs: Singles, unit: Ints | None = None) -> Floats:
+        """Return the members' average prediction."""
+        each = [self(member, inputs, unit)[0] for member in range(len(self.members))]
+        return np.asarray(np.mean(each, axis=0))
+
+    def held_out(
+        self, inputs: Singles, fold: Ints, unit: Ints | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return each row's prediction by the member that did not see it, or NaN if all did."""
+        mean, error = np.full((2, len(inputs), len(self.scale)), np.nan)
+        for member in range(len(self.members)):
+            rows = np.flatnonzero(fold == member)
+            mean[rows], error[rows] = self(
+                member, inputs[rows], None if unit is None else unit[rows]
+            )
+        return mean, error
+
+    def held_out_losses(self, examples: Examples) -> Floats:
+        """Return the first member's loss on each row of its fold."""
+        rows, network = examples[examples.fold == 0], self.members[0]
+        outputs = network(np.column_stack([rows.inputs, network.vectors[rows.unit]]))
+        return self._losses(outputs, self._targets(rows))
+
+    @cached_property
+    def _graded(self) -> Ints:
+        return np.flatnonzero(~self.is_binary)
+
+    def _errors(self, outputs: Singles) -> Singles:
+        return np.exp(outputs[:, len(self.scale) :].clip(LEAST_LOG_SCALE, MOST_LOG_SCALE))
+
+    def _targets(self, examples: Examples) -> Singles:
+        left = examples.outcomes - examples.inputs @ self.trend
+        return (left / np.where(self.scale > 0, self.scale, np.nan)).astype(np.float32)
+
+    def _losses(self, outputs: Singles, targets: Singles) -> Floats:
+        """Return each row's negative log likelihood, with Student's t for the errors."""
+        means, errors = outputs[:, : len(self.scale)], self._errors(outputs)
+        losses = np.logaddexp(0, means) - targets * means
+        standard = (targets - means)[:, self._graded] / errors
+        losses[:, self._graded] = 2.5 * np.log1p(standard**2 / 4) + np.log(errors)
+        return np.asarray(np.nansum(losses, axis=1), np.float64)
+
+    def _train(
+        self,
+        network: Network,
+        examples: Examples,
+        targets: Singles,
+        member: int,
+        rates: Floats,
+        rng: np.random.Generator,
+    ) -> None:
+        weight = examples.weight * ((examples.fold != member) & ~np.isnan(targets).all(axis=1))
+        if not weight.any():
+            return
+        some = rng.choice(np.flatnonzero(weight), 512)
+        outputs = network(
+            np.column_stack([examples.inputs[some], network.vectors[examples.unit[some]]])
+        )
+        means = outputs[:, : len(self.scale)]
+        errors = targets[some] - np.where(self.is_binary, expit(means), means)
+        is_known = ~np.isnan(errors).all(axis=0)
+        usual = np.where(self.is_binary, np.nanstd(targets[some], axis=0) + 0.05, 1)[is_known]
+        noise = (np.nanmedian(np.abs(errors[:, is_known]), axis=0) / 0.67 / usual).clip(0, 1)
+        decay = P.get("d0", LEAST_DECAY) + P.get("d1", DECAY_PER_NOISE) * float(
+            np.mean(noise ** P.get("dp", 1))
+        )
+        settings = {
+            "weight": weight,
+            "group": examples.unit,
+            "decay": decay,
+            "jitter": P.get("jit", JITTER),
+        }
+        network.train(examples.inputs, targets, rates, rng, **settings)  # type: ignore[arg-type]
+
+    def _best_vector(
+        self, network: Network, inputs: Singles, targets: Singles, rng: np.random.Generator
+    ) -> Singles:
+        known = network.vectors
+        some = known[rng.permutation(len(known))[:N_BLENDS]]
+        blends = rng.dirichlet(np.full(len(some), 0.3), N_BLENDS) @ some
+        vectors = np.vstack([known.mean(axis=0), some, blends]).astype(np.float32)
+        tried = np.column_stack(
+            [np.tile(inputs, (len(vectors), 1)), vectors.repeat(len(inputs), 0)]
+        )
+        losses = self._losses(network(tried), np.tile(targets, (len(vectors), 1)))
+        return np.asarray(vectors[losses.reshape(len(vectors), -1).sum(axis=1).argmin()])
+
+    def _correct(self, network: Network, own: Examples) -> None:
+        """Add to the last layer a Bayesian linear regression of one unit's errors."""
+        outputs, hidden = network.with_hidden(own.inputs)
+        basis = np.column_stack([hidden, own.inputs]).astype(np.float64)
+        left, errors = self._targets(own) - outputs[:, : len(self.scale)], self._errors(outputs)
+        for outcome, error in zip(self._graded, errors.T, strict=True):
+            if (known := ~np.isnan(left[:, outcome])).sum() >= 5:
+                weight = own.weight[known] / (error[known] + np.median(error[known])) ** 2
+                shift = _shrunk_regression(basis[known], left[known, outcome], weight)
+                network.layers[2][:, outcome] += shift[: hidden.shape[1]]
+                network.layers[3][:, outcome] += shift[hidden.shape[1] :]
+
+
+def _linear_trend(examples: Examples, is_binary: Bools) -> tuple[Floats, Floats]:
+    """Return a ridge regression of each outcome, and the deviation of what it leaves."""
+    inputs, outcomes = examples.inputs.astype(np.float64), examples.outcomes
+    trend, scale = np.zeros((inputs.shape[1], outcomes.shape[1])), np.zeros(outcomes.shape[1])
+    known = ~np.isnan(outcomes)
+    scale[is_binary & known.any(axis=0)] = 1
+    patterns: dict[bytes, list[int]] = {}
+    for outcome in np.flatnonzero(~is_binary & known.any(axis=0)).tolist():
+        patterns.setdefault(known[:, outcome].tobytes(), []).append(outcome)
+    for alike in patterns.values():
+        rows = known[:, alike[0]]
+        x, y = inputs[rows], outcomes[np.ix_(rows, alike)]
+        level = np.median(y, axis=0)
+        trend[:, alike] = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ (y - level))
+        scale[alike] = (y - level - x @ trend[:, alike]).std(axis=0)
+        trend[0, alike] += level
+    return trend, scale
+
+
+def _shrunk_regression(basis: Floats, values: Floats, weight: Floats) -> Floats:
+    """Return ridge coefficients, averaged over penalties by their marginal likelihood."""
+    eigenvalues, directions = np.linalg.eigh((basis.T * weight) @ basis)
+    eigenvalues, along = eigenvalues.clip(0), directions.T @ ((basis.T * weight) @ values)
+    penalties = eigenvalues.sum() / len(values) * 10 ** np.arange(-3, 5, 0.5)[:, None] + 1e-12
+    left = weight @ values**2 - (along**2 / (eigenvalues + penalties)).sum(axis=1)
+    evidence = -len(values) * np.log(left.clip(1e-12)) - np.log1p(eigenvalues / penalties).sum(1)
+    belief = np.exp((evidence - evidence.max()) / 2)
+    return np.asarray(directions @ (belief @ (along / (eigenvalues + penalties))) / belief.sum())
