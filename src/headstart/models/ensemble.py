@@ -194,7 +194,7 @@ class Ensemble:
         means = outputs[:, : len(self.scale)]
         errors = targets[some] - np.where(self.is_binary, expit(means), means)
         is_known = ~np.isnan(errors).all(axis=0)
-        usual = np.where(self.is_binary, np.nanstd(targets[some], axis=0) + 0.05, 1)[is_known]
+        usual = np.where(self.is_binary[is_known], np.nanstd(targets[some][:, is_known], axis=0) + 0.05, 1)
         noise = (np.nanmedian(np.abs(errors[:, is_known]), axis=0) / 0.67 / usual).clip(0, 1)
         decay = P.get("d0", LEAST_DECAY) + P.get("d1", DECAY_PER_NOISE) * float(
             np.mean(noise ** P.get("dp", 1))

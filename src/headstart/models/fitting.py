@@ -359,7 +359,7 @@ def _has_hidden_state(
     ]
     tested = np.flatnonzero((sample.fold < N_MEMBERS) & (sample.ending[:, 0] == 0))
     rows, states = sample[tested], np.concatenate(states)[tested]
-    if len(tested) < 20 * states.shape[1]:
+    if len(tested) < max(20 * states.shape[1], FEW_ROWS):
         return False
     errors = np.nan_to_num(
         rows.change - dynamics.held_out(rows.inputs(space), rows.fold, rows.unit)[0]
