@@ -110,8 +110,8 @@ def stored(function: QFunction) -> StoredQFunction:
     """Return a function that can be saved and exported, or say that this one cannot."""
     if not isinstance(function, StoredQFunction) or function.kind not in _KINDS:
         raise HeadstartError(
-            "Only policies on the default forest, or on Headstart's kernels, tiles, radial bases "
-            "or polynomials, can be saved or exported: a file runs no code when it is "
+            "Only policies on the default regressor, or on Headstart's kernels, tiles, radial "
+            "bases or polynomials, can be saved or exported: a file runs no code when it is "
             "loaded. Fit it with one of those as the `regressor` or `features`."
         )
     return function

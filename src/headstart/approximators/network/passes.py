@@ -10,7 +10,7 @@ Its biases are weights like the rest, because the first input and the first of h
 import numpy as np
 from numpy.typing import NDArray
 
-from headstart.arrays import Ints
+from headstart.arrays import Floats, Ints
 from headstart.compiled import fast_kernel
 
 Singles = NDArray[np.float32]
@@ -68,7 +68,7 @@ def _hidden(x: Singles, first: Singles, second: Singles, work: Singles) -> None:
 def forward(
     weights: Singles, shape: tuple[int, int, int], x: Singles, outputs: Singles, hidden: Singles
 ) -> None:
-    """Fill `outputs`, and `hidden` with h₂ unless it is empty. Doubles serve as well as singles."""
+    """Fill `outputs`, and `hidden` with h₂ unless it is empty."""
     first, second, third, direct, _ = layers(weights, shape)
     block = min(256, len(x))
     work = np.empty((4, block, shape[1]), x.dtype)
@@ -81,6 +81,38 @@ def forward(
         _add(outputs[start : start + 256], np.dot(rows, direct))
         if len(hidden):
             hidden[start : start + 256] = work[2]
+
+
+@fast_kernel
+def forward_by_row(weights: Floats, shape: tuple[int, int, int], x: Floats) -> Floats:
+    """Return the outputs without BLAS, whose last bits for one row depend on the other rows."""
+    first, second, third, direct, _ = layers(weights, shape)  # type: ignore[arg-type]
+    outputs, work = np.zeros((len(x), shape[2])), np.empty((3, shape[1]))
+    lower, upper, slopes = work[0], work[1], work[2]
+    for row in range(len(x)):
+        work[:2] = 0
+        _add_product(lower, x[row], first)
+        _activate(lower, slopes)
+        lower[0] = 1
+        _add_product(upper, lower, second)
+        _activate(upper, slopes)
+        _add_product(outputs[row], upper, third)
+        _add_product(outputs[row], x[row], direct)
+    return outputs
+
+
+@fast_kernel
+def _add_product(total: np.ndarray, vector: np.ndarray, matrix: np.ndarray) -> None:
+    whole = len(vector) - len(vector) % 4
+    for k in range(0, whole, 4):
+        a, b, c, d = vector[k], vector[k + 1], vector[k + 2], vector[k + 3]
+        for at in range(len(total)):
+            total[at] += (a * matrix[k, at] + b * matrix[k + 1, at]) + (
+                c * matrix[k + 2, at] + d * matrix[k + 3, at]
+            )
+    for k in range(whole, len(vector)):
+        for at in range(len(total)):
+            total[at] += vector[k] * matrix[k, at]
 
 
 @fast_kernel

@@ -42,9 +42,7 @@ class Layers:
 
     def __call__(self, inputs: Floats) -> Floats:
         """Return the outputs."""
-        outputs = np.empty((len(inputs), self.shape[2]))
-        passes.forward(self.weights, self.shape, inputs, outputs, outputs[:0])  # type: ignore[arg-type]
-        return outputs
+        return passes.forward_by_row(self.weights, self.shape, inputs)
 
 
 @dataclass(frozen=True)
@@ -91,8 +89,8 @@ class NetworkValues:
             values = arrays[name]
             if values.dtype != np.float64 or values.shape != shape:
                 raise ValueError(f"the network's {name} has the wrong type or shape")
-            if not (np.abs(values) < 1e100).all():
-                raise ValueError(f"the network's {name} is out of range")
+            if not np.isfinite(values).all():
+                raise ValueError(f"the network's {name} is not finite")
             return np.array(values, order="C")
 
         scaling, widths = checked("scaling", 4, n_features), arrays["widths"].tolist()

@@ -13,9 +13,8 @@ from headstart.policy.onnx.graph import ML, Graph
 
 def add_function(op: Graph, function: Any, features: str) -> str:
     """Add a stored function of the features, and return its values: a row for each state."""
-    return {"forest": _forest, "caution": _caution, "linear": _linear}[function.kind](
-        op, function, features
-    )
+    build: Any = {"forest": _forest, "caution": _caution, "linear": _linear, "network": _network}
+    return str(build[function.kind](op, function, features))
 
 
 def _forest(op: Graph, forest: Forest, features: str) -> str:
@@ -60,6 +59,25 @@ def _caution(op: Graph, rule: Any, features: str) -> str:
     doubt = op("Div", float(rule.doubt), op("Sqrt", counts))
     loss = op("Add", doubt, op("Mul", float(rule.stakes), op("Mul", gap, gap)))
     return op("Sub", loss, op("ReduceMin", loss, [1]))
+
+
+def _network(op: Graph, function: Any, features: str) -> str:
+    low, high, centre, spread = function.scaling
+    standard = op("Div", op("Sub", op("Min", op("Max", features, low), high), centre), spread)
+    inputs = op("Pad", standard, [0, 1, 0, 0], 1.0)
+    value, advantage = (_layers(op, part, inputs) for part in (function.value, function.advantage))
+    return op("Add", value, op("Sub", advantage, op("ReduceMax", advantage, [1])))
+
+
+def _layers(op: Graph, layers: Any, inputs: str) -> str:
+    def activated(u: str) -> str:
+        gate = op("Add", 1.0, op("Div", u, op("Sqrt", op("Add", 1.0, op("Mul", u, u)))))
+        return op("Mul", op("Mul", u, 0.5), gate)
+
+    first, second, third, direct = layers.matrices
+    hidden = op("Pad", activated(op("MatMul", inputs, first[:, 1:])), [0, 1, 0, 0], 1.0)
+    hidden = activated(op("MatMul", hidden, second))
+    return op("Add", op("MatMul", hidden, third), op("MatMul", inputs, direct))
 
 
 def _linear(op: Graph, function: Any, features: str) -> str:
