@@ -13,7 +13,9 @@ MOST_SOURCES_SHOWN, MOST_UNITS_SHOWN, MOST_WARNINGS_SHOWN = 20, 40, 20
 
 
 def show_fit(result: "Fit") -> None:
-    """Print what was read, what was borrowed from whom, and the verdict."""
+    """Print what was read, what was borrowed from whom, which candidate won, and the verdict."""
+    from headstart.learners.summary import tell_choice, tell_untried
+
     summary = result.summary()
     whose = f", {summary['target_rows']:,} of them the target's" if result.sources else ""
     say(f"Read {summary['transitions']:,} transitions{whose}.")
@@ -23,25 +25,37 @@ def show_fit(result: "Fit") -> None:
         say(f"Mapping of {name}: {json.dumps(mapping, ensure_ascii=False)}")
     if result.sources:
         _show_sources(result)
-    if result.verdict is not None:
-        say(f"\n{result.verdict}\n")
+    say(f"\n{tell_choice(result.model.choice_)}")
+    if result.untried_actions:
+        say(f"Check: {tell_untried(result.untried_actions, result.policy)}")
+    say("" if result.verdict is None else f"\n{result.verdict}\n")
 
 
 def show_fleet(result: "FleetFit") -> None:
     """Print a line for each unit, and why any has no policy."""
+    from headstart.learners.summary import ORIGINS, tell_untried
+
     summary = result.summary()
     say(f"Read {summary['transitions']:,} transitions of {len(result.tasks):,} units.")
     say_left_out(summary["left_out"])
     show_warnings(summary["warnings"])
     rows = [
-        [name, unit["rows"], round(sum(unit["borrowed"].values()))]
+        [name, unit["rows"], round(sum(unit["borrowed"].values())), unit["choice"]["winner"]]
         + ([unit["verdict"]["verdict"]] if result.verdicts else [])
         for name, unit in summary["units"].items()
     ]
     say()
-    say_table(["unit", "rows", "borrowed", "verdict"][: len(rows[0])], rows[:MOST_UNITS_SHOWN])
+    header = ["unit", "rows", "borrowed", "policy", "verdict"]
+    say_table(header[: len(rows[0])], rows[:MOST_UNITS_SHOWN])
     if len(rows) > MOST_UNITS_SHOWN:
         say(f"... and {len(rows) - MOST_UNITS_SHOWN:,} more units, which --json lists.")
+    say()
+    units = result.model.units_
+    for winner in dict.fromkeys(unit.choice.winner for unit in units.values()):
+        say(f"{winner}: {ORIGINS[winner]}")
+    say("--json and --report give each unit's reason.")
+    untried = {name: tell_untried(u.untried_actions, u.policy) for name, u in units.items()}
+    show_warnings([f'Unit "{name}": {words}' for name, words in untried.items() if words])
     for name, reason in summary["failures"].items():
         say(f'No policy for "{name}". {reason}')
     say()

@@ -11,6 +11,7 @@ from headstart.arrays import Floats
 from headstart.data.labels import as_text
 from headstart.data.transitions import Transitions
 from headstart.evaluation.verdict import LOGGED, Verdict
+from headstart.learners.summary import ORIGINS, tell_untried
 from headstart.report import figures
 from headstart.report.findings import Sample
 from headstart.report.page import Page
@@ -57,6 +58,7 @@ class FleetReport(Page):
         return {
             **vars(self),
             "units": [self._unit(at, name) for at, name in enumerate(self.names)],
+            "origins": ORIGINS,
             "n_rows": sum(map(len, self.tasks.values())),
             "calls": [verdict.against() for verdict in self.verdicts.values()],
         }
@@ -80,6 +82,8 @@ class FleetReport(Page):
             "more": len(lenders[N_LENDERS:]),
             "nearest": self.names[likeness.argmax()] if len(self.names) > 1 else "",
             "departure": float(np.mean(sample.chosen != sample.logged)),
+            "choice": unit.choice,
+            "untried": tell_untried(unit.untried_actions, unit.policy),
             "converged": unit.converged,
             "verdict": verdict and verdict.against(),
             "gain": verdict and verdict.gains.get(LOGGED),

@@ -13,6 +13,8 @@ from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.evaluation.verdict import ALONE, LOGGED, POLICY, Verdict
 from headstart.learners.fqi import FQI
+from headstart.learners.planning.selection import MODEL_FREE
+from headstart.learners.summary import tell_choice, tell_untried
 from headstart.report import figures
 from headstart.report.findings import Findings
 from headstart.report.page import Page
@@ -84,7 +86,8 @@ class Report(Page):
             drawn[name] = figures.actions_figure(coarser, own.rows.state, action, found.actions)
         if found.drift is not None:
             drawn["drift"] = figures.drift_figure(found.drift)
-        drawn["convergence"] = figures.convergence_figure(self.learner.changes_)
+        if self.model.choice_.winner == MODEL_FREE:
+            drawn["convergence"] = figures.convergence_figure(self.learner.changes_)
         return drawn
 
     def facts(self) -> dict[str, Any]:
@@ -93,6 +96,8 @@ class Report(Page):
         return {
             **vars(self),
             "policy": policy,
+            "choice": tell_choice(self.model.choice_),
+            "untried": tell_untried(getattr(self.model, "untried_actions_", ()), policy),
             "leading": [policy.columns[at].name for at in self.findings.importance],
             "checkup": None if self.target is None else check_up(self.target),
             "names": {"policy": POLICY, "logged": LOGGED, "alone": ALONE},

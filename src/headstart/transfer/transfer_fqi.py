@@ -20,6 +20,7 @@ from headstart.transfer.mappings.sources import Mappings, find_mappings, transla
 from headstart.transfer.samples.base import TARGET, SampleMethod, SourceUse
 from headstart.transfer.samples.baselines import Alone
 from headstart.transfer.samples.methods import find_method
+from headstart.transfer.untried import untried_actions
 
 
 class TransferFQI(Learner):
@@ -35,6 +36,9 @@ class TransferFQI(Learner):
 
     Attributes:
         policy_: The fitted `Policy`.
+        choice_: Which candidate became the policy, and why, as for `FQI`.
+        untried_actions_: The actions that only sources logged, and that the policy recommends in
+            some of the target's own or borrowed states.
         sources_: What became of each source, as a `SourceUse`.
         mappings_: The `TaskMapping` of each source that has one.
         transitions_: The rows that were learned from, weighted, with their origin as the task.
@@ -91,7 +95,8 @@ class TransferFQI(Learner):
         self.transitions_ = borrowed.transitions.set_partial_aside()
         self.learner_ = FQI(**settings).fit(borrowed.transitions.trusting(), unit=borrowed.unit)
         self.policy_ = self.learner_.policy_
-        self.converged_ = self.learner_.converged_
+        self.converged_, self.choice_ = self.learner_.converged_, self.learner_.choice_
+        self.untried_actions_ = untried_actions(self.policy_, target, borrowed.transitions)
         return self
 
     @property

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from headstart.arrays import Seed
@@ -56,6 +56,11 @@ class Fit:
         return self.model.sources_ if isinstance(self.model, TransferFQI) else {}
 
     @property
+    def untried_actions(self) -> list[Any]:
+        """The recommended actions that only sources logged."""
+        return self.model.untried_actions_ if isinstance(self.model, TransferFQI) else []
+
+    @property
     def left_out(self) -> dict[str, int]:
         """How many rows gave no transition, for each reason."""
         return dict(sum((Counter(count_left_out(part)) for part in self.logs), Counter()))
@@ -75,7 +80,6 @@ class Fit:
     def summary(self) -> dict[str, Any]:
         """Return what was read and borrowed, ready for JSON."""
         mappings = getattr(self.model, "mappings_", {})
-        tables = json.dumps({name: mapping.to_dict() for name, mapping in mappings.items()})
         return {
             "transitions": sum(map(len, self.logs)),
             "left_out": self.left_out,
@@ -83,9 +87,11 @@ class Fit:
             "target": self.target_name,
             "target_rows": 0 if self.target is None else len(self.target),
             "actions": self.policy.actions_.tolist(),
+            "untried_actions": self.untried_actions,
+            "choice": for_json(asdict(self.model.choice_)),
             "converged": bool(self.model.converged_),
             "verdict": self.verdict and self.verdict.to_dict(),
-            "mappings": json.loads(tables, parse_constant=lambda _: None),  # JSON has no NaN.
+            "mappings": for_json({name: mapping.to_dict() for name, mapping in mappings.items()}),
             "sources": {
                 name: {
                     "verdict": use.verdict,
@@ -98,6 +104,11 @@ class Fit:
                 for name, use in self.sources.items()
             },
         }
+
+
+def for_json(value: Any) -> Any:
+    """Return plain data with None for each number that JSON lacks, such as NaN."""
+    return json.loads(json.dumps(value), parse_constant=lambda _: None)
 
 
 def fit_logs(

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from headstart.files import PathLike
 from headstart.policy.fleet import FleetPolicy
 from headstart.transfer.multi_task_fqi import MultiTaskFQI, UnitWarning
 from headstart.transfer.transfer_fqi import TransferFQI
-from headstart.workflows.fit import screen_aloud, try_judging
+from headstart.workflows.fit import for_json, screen_aloud, try_judging
 from headstart.workflows.remembering import remember
 
 if TYPE_CHECKING:
@@ -65,6 +65,8 @@ class FleetFit:
             "units": {
                 name: {
                     "rows": len(self.tasks[name]),
+                    "untried_actions": list(unit.untried_actions),
+                    "choice": for_json(asdict(unit.choice)),
                     "converged": bool(unit.converged),
                     "borrowed": {
                         source: use.effective_rows for source, use in unit.sources.items()

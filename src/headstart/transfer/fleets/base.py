@@ -1,16 +1,19 @@
 """The contract of a fleet method."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from headstart.data.transitions import Transitions, concatenate
 from headstart.errors import HeadstartError
 from headstart.learners.fqi import FQI
+from headstart.learners.planning.selection import MODEL_FREE, Choice
 from headstart.policy.policy import Policy
 from headstart.transfer.samples.base import SourceUse
+
+UNPLANNED = Choice(MODEL_FREE, "This fleet method does not plan.")
 
 
 @dataclass(frozen=True)
@@ -21,11 +24,15 @@ class UnitFit:
         policy: Its policy.
         converged: Whether its values stopped changing.
         sources: What became of each task on its shortlist, where it had one.
+        choice: Which candidate became its policy, and why.
+        untried_actions: The actions that it is advised to take but only other tasks logged.
     """
 
     policy: Policy
     converged: bool
     sources: Mapping[str, SourceUse] = field(default_factory=dict)
+    choice: Choice = UNPLANNED
+    untried_actions: Sequence[Any] = ()
 
 
 @dataclass(frozen=True)

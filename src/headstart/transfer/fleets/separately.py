@@ -17,6 +17,7 @@ from headstart.transfer.samples.auto import Auto
 from headstart.transfer.samples.base import SampleMethod
 from headstart.transfer.samples.methods import find_method
 from headstart.transfer.transfer_fqi import TransferFQI
+from headstart.transfer.untried import untried_actions
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,16 @@ class Pooled:
 
     def fit_fleet(self, tasks: Mapping[str, Transitions], learner: FQI) -> UnitFits:
         """Fit all the rows as if they were one task's."""
-        fitted = clone(learner).fit(stack(tasks).replace(task=None))
-        return UnitFits(dict.fromkeys(tasks, UnitFit(fitted.policy_, fitted.converged_)))
+        rows = stack(tasks).replace(task=None)
+        fitted = clone(learner).fit(rows)
+        shared = UnitFit(fitted.policy_, fitted.converged_, choice=fitted.choice_)
+        recommended, units = untried_actions(shared.policy, rows[:0], rows), {}
+        for name, own in tasks.items():
+            taken = set(own.action[own.weight > 0].tolist())
+            units[name] = replace(
+                shared, untried_actions=[a for a in recommended if a not in taken]
+            )
+        return UnitFits(units)
 
 
 def _fit_unit(
@@ -67,4 +76,5 @@ def _fit_unit(
         model.fit(tasks[own], {name: tasks[name] for name in others})
     except Exception as error:  # Whatever is wrong with one unit, the others get their policies.
         return explain(error)
-    return UnitFit(model.policy_, model.converged_, model.sources_)
+    found = model.sources_, model.choice_, model.untried_actions_
+    return UnitFit(model.policy_, model.converged_, *found)

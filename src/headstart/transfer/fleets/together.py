@@ -26,6 +26,7 @@ from headstart.transfer.fleets.base import UnitFit, UnitFits, explain, stack
 from headstart.transfer.fleets.shortlist import Shortlist
 from headstart.transfer.samples.base import TARGET, Borrowed, SampleMethod, combine
 from headstart.transfer.samples.methods import find_method
+from headstart.transfer.untried import untried_actions
 
 LARGEST_REWARD_RATIO = 10
 """A task's rewards are scaled down for the fit if they exceed a typical task's by more."""
@@ -72,7 +73,8 @@ class Together:
         assert isinstance(shared, SharedFeatures)
         for (name, offer), q, scale in zip(usable.items(), shared.tasks, scales, strict=True):
             policy = _rescaled(joint, q, float(scale))
-            units[name] = UnitFit(policy, fitted.converged_, offer.sources)
+            untried = untried_actions(policy, tasks[name], offer.transitions)
+            units[name] = UnitFit(policy, fitted.converged_, offer.sources, untried_actions=untried)
         return UnitFits(units, joint)
 
     def _borrowed(
@@ -115,7 +117,7 @@ def _caution_from(own: Transitions, joint: Policy, learner: FQI) -> Caution | No
     inputs = as_inputs(own.conform(joint.columns, joint.actions_), joint.encoder)
     backup = Backup.of(Level.of(own, joint.gamma, if_far=True).remove(own), joint.gamma)
     rng = np.random.default_rng(learner.random_state)
-    return Solver(inputs, backup, None, 1, True, 0.0, rng, 1).solve().caution
+    return Solver(inputs, backup, None, 1, True, rng, 1).solve().caution
 
 
 def _rescaled(joint: Policy, q: LinearQ, scale: float) -> Policy:
