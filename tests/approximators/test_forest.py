@@ -3,12 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.linear_model import Ridge
 
 from headstart.approximators.forest import Forest, ForestRegression
 from headstart.approximators.forest.regression import QUORUM_SHARE
-from headstart.approximators.ridge import PENALTIES, RidgePath
-from headstart.approximators.trend_forest import TrendForestRegression
 
 
 def path_to_leaf(trees, root, state):
@@ -106,24 +103,3 @@ def test_a_sum_of_forests_predicts_the_sum(small):
     narrow = ForestRegression(regression.features, regression.rng).regress(targets[:, 0], 3, 4)
     states = regression.features
     np.testing.assert_allclose(Forest.add([wide, narrow])(states), wide(states) + narrow(states))
-
-
-def test_ridge_errors_are_those_of_refitting_without_the_row():
-    rng = np.random.default_rng(0)
-    design, targets, weight = rng.normal(size=(20, 3)), rng.normal(size=20), rng.uniform(1, 2, 20)
-    errors = RidgePath(design, weight).solve(targets)[2]
-    for column, penalty in enumerate(PENALTIES):
-        refit = Ridge(penalty).fit(design[1:], targets[1:], sample_weight=weight[1:])
-        assert errors[0, column] == pytest.approx(targets[0] - refit.predict(design[:1])[0])
-
-
-@pytest.mark.parametrize(
-    "truth", [lambda x, a: 3 * x[:, 0] - a, lambda x, a: 1.0 * (x[:, 1] > 0.5)]
-)
-def test_a_trend_forest_learns_slopes_and_steps(truth):
-    rng = np.random.default_rng(0)
-    (features, unseen), action = rng.random((2, 600, 3)), rng.integers(3, size=600)
-    model = TrendForestRegression(features, action, 3, np.ones(600)).fit(
-        truth(features, action), rng
-    )
-    assert np.median(np.abs(model(unseen, action) - truth(unseen, action))) < 0.01

@@ -17,8 +17,6 @@ class Terms:
 
     centre: Floats
     scale: Floats
-    low: Floats
-    high: Floats
     n_actions: int
     sizes: tuple[int, ...]
 
@@ -29,16 +27,13 @@ class Terms:
         linear, products = width + 1 + n_actions, (width + 1) * (width + 2) // 2
         richer = linear + products, linear + products + width * n_actions
         sizes = linear, *(size for size in richer if size <= min(MOST_TERMS, n_rows))
-        spread, margin = features.std(axis=0), np.ptp(features, axis=0) / 2
-        limits = features.min(axis=0) - margin, features.max(axis=0) + margin
-        return cls(
-            features.mean(axis=0), np.where(spread > 0, spread, 1), *limits, n_actions, sizes
-        )
+        spread = features.std(axis=0)
+        return cls(features.mean(axis=0), np.where(spread > 0, spread, 1), n_actions, sizes)
 
     def __call__(self, features: Floats, action: Ints, size: int) -> Floats:
-        """Return the first `size` terms. Well beyond the training range, a trend stays level."""
+        """Return the first `size` terms."""
         x = np.empty((len(action), len(self.centre) + 1), order="F")
-        x[:, :-1] = (features.clip(self.low, self.high) - self.centre) / self.scale
+        x[:, :-1] = (features - self.centre) / self.scale
         x[:, -1] = 1.7 * ((2 * action + 1) / self.n_actions - 1)  # Of unit variance, like the rest.
         taken = (np.arange(self.n_actions)[:, None] == action).T
         blocks = [x, 2 * taken]

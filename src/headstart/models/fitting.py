@@ -145,7 +145,10 @@ class Fit:
         for_last: bool = False,
         most_rows: int = MOST_ROWS,
     ) -> Self:
-        """Fit every part to the units' decisions, with the last as the target if `for_last`."""
+        """Fit every part to the units' decisions, with the last as the target if `for_last`.
+
+        Each of a target's rows is held out from one member.
+        """
         units = [space.holding(rows) for rows in units]
         most = _fair_share([len(rows) for rows in units], most_rows)
         parts = [
@@ -156,7 +159,7 @@ class Fit:
             if for_last and parts[1:]
             else Sample.join(parts)
         )
-        if len(sample.row) < FEW_ROWS:
+        if len(sample.row) < FEW_ROWS or (for_last and not parts[1:]):
             sample = replace(sample, fold=sample.fold % N_MEMBERS)
         n_rows = len(sample.row)
         n_steps = int(min(200 + P.get("ep", 0.3) * n_rows, P.get("steps", 2_300) + 0.02 * n_rows))

@@ -10,7 +10,6 @@ blurs the state a little at every step, so a linear tilt then restores the balan
 No action probabilities are needed, and nothing is multiplied along an episode.
 """
 
-from dataclasses import replace
 from functools import partial
 from math import ceil
 
@@ -55,10 +54,7 @@ class Occupancy:
         self._quorum = 1e-6 if log.is_table else 1.0
         self._next_leaves = self._forest.trees.route(inputs.next_features)
         # Unclipped, so that a policy that leaves the logged range throws the balance off.
-        unbounded = np.full(inputs.features.shape[1], np.inf)
-        self._terms = replace(
-            Terms.of(inputs.features, inputs.n_actions), low=-unbounded, high=unbounded
-        )
+        self._terms = Terms.of(inputs.features, inputs.n_actions)
 
     def nearest(self, visits: Visits) -> Floats:
         """Return weights that stand for these decisions alone."""

@@ -4,9 +4,12 @@ Where some columns move whatever the agent does, most of a return's noise is the
 logged episode is run again under the policy: those columns move as they did, and a model of one
 step supplies the rest. Policies then face the same weather, and its luck drops out of their
 differences. The model's held-out errors, weighted as the policy would meet them, are added back.
+
+The model is fitted here, afresh. The one that a policy was planned in would flatter it.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,39 +17,40 @@ import numpy as np
 from headstart.approximators.forest import ForestRegression
 from headstart.arrays import Bools, Floats, Ints
 from headstart.evaluation.off_policy.fitted import FittedValues
+from headstart.evaluation.off_policy.influence import find_controlled
 from headstart.evaluation.off_policy.log import Log, Visits
 from headstart.evaluation.off_policy.score import Score
-from headstart.learners.replay.influence import find_controlled, find_jolted
-from headstart.learners.replay.outcomes import OutcomeModel
-from headstart.learners.replay.trial import may_pay
+from headstart.models.fitting import Fit, ModelledUnit
+from headstart.models.space import Space
 
-FEWEST_EPISODES, RUNS, MOST_STARTS = 5, 240, 1_000
-MOST_ROWS, MOST_STEPS = 20_000, 400
+FEWEST_EPISODES, FEWEST_ROWS, RUNS, MOST_STARTS = 5, 30, 240, 1_000
+MOST_ROWS, MOST_STEPS, N_DRAWS = 20_000, 400, 4
 
 
 @dataclass(frozen=True)
 class Weather:
-    """A log with uncontrolled columns, and a model of the others."""
+    """A log with uncontrolled features, and a model of the `controlled` ones."""
 
     log: Log
-    model: OutcomeModel
+    unit: ModelledUnit
+    controlled: Bools
 
     @classmethod
     def find(cls, log: Log) -> Self | None:
         """Return the model, or None if the log has no weather to replay."""
-        rows, inputs = log.rows, log.inputs
-        suits = may_pay(inputs, log.backup) and rows.allowed is None and not log.is_table
-        if not suits or len(log) > MOST_ROWS or len(log.episodes.first) < FEWEST_EPISODES:
+        rows, (modelling, testing) = log.rows, log.rng.spawn(2)
+        # The weather's steps are as long as they were, and a replayed state's mask is unknown.
+        is_plain = log.backup.duration is None and rows.allowed is None and not log.is_table
+        has_runs = len(log.episodes.first) >= FEWEST_EPISODES and log.gamma > 0
+        is_sized = np.count_nonzero(~rows.terminal) >= FEWEST_ROWS and len(log) <= MOST_ROWS
+        if not (is_plain and has_runs and is_sized):
             return None
-        going_on = inputs[~rows.terminal]
-        controlled = find_controlled(going_on, log.rng)
-        controlled |= find_jolted(going_on, controlled, log.rng)
-        source = np.array(log.encoder.source)
-        is_plain = np.isnan(log.encoder.match) & (np.bincount(source)[source] == 1)
-        if controlled.all() or not is_plain[controlled].all() or _ends_by_choice(log, controlled):
+        space = Space.of(rows, log.encoder)
+        unit = Fit.of(space, [rows], modelling, log.n_threads, for_last=True).modelled(0)
+        controlled = find_controlled(unit, testing, log.n_threads)
+        if controlled.all() or _ends_by_choice(log, controlled):
             return None
-        settings = (controlled, log.rng, log.n_threads)
-        return cls(log, OutcomeModel.fit(inputs, rows.reward, rows.terminal, *settings))
+        return cls(log, unit, controlled)
 
     def score(self, fitted: FittedValues) -> Score | None:
         """Return the value of the starts, or None unless the model clearly lessens the noise."""
@@ -73,44 +77,63 @@ class Weather:
 
     def _run(self, fitted: FittedValues, at: Ints, shares: Floats) -> tuple[Floats, Visits, Visits]:
         """Return each run's return, its decisions, and those that fitted values stood in for."""
-        log, model = self.log, self.model
-        returns, run = np.zeros(len(at)), np.arange(len(at))
+        log, model = self.log, self.unit.model
+        returns, run, states = np.zeros(len(at)), np.arange(len(at)), self.unit.rows.state[at]
         features, action = log.inputs.features[at], fitted.rule(log.rows.state[at], None)
         taken, left = [], []
         for step in range(MOST_STEPS):
             taken.append(Visits(features, action, shares[run] * log.gamma**step))
             action = fitted.known(taken[-1]).action
-            outcome = model.predict(features, action)
-            returns[run] += log.gamma**step * outcome.reward
-            luck = log.rng.random(outcome.controlled.shape)
-            features = model.arrive(log.inputs.next_features[at], outcome.controlled, action, luck)
+            reward, features = self._step(step % model.n_members, states, action, at)
+            returns[run] += log.gamma**step * reward
+            states = model.space.with_memory(states, action, features)
             action = fitted.rule(self._as_states(features, log.next_state[at]), None)
             reach = log.gamma**step * log.carry[at]
             at = log.episodes.successor[at]
             stops = (at < 0) | (step == MOST_STEPS - 1) | (reach < 1e-3)
             left.append(Visits(features[stops], action[stops], (shares[run] * reach)[stops]))
             returns[run[stops]] += reach[stops] * fitted.value(features[stops], action[stops])
-            run, at, features, action = run[~stops], at[~stops], features[~stops], action[~stops]
+            run, at, states, features, action = (
+                part[~stops] for part in (run, at, states, features, action)
+            )
             if not len(run):
                 break
         return returns, Visits.join(taken), Visits.join(left)
 
+    def _step(self, member: int, states: Floats, action: Ints, at: Ints) -> tuple[Floats, Floats]:
+        """Return the mean rewards, and next features with the weather that followed rows `at`."""
+        model, logged = self.unit.model, self.log.inputs.next_features[at]
+        step = model.step(member, states, action[:, None], model.draw_luck(len(at), self.log.rng))
+        drawn = step.state[:, 0, : model.space.n_features]
+        return step.reward[:, 0], np.where(self.controlled, drawn, logged)
+
+    @cached_property
+    def _held_out(self) -> tuple[Floats, Floats]:
+        """Each row's mean reward and some draws of its next features, by a member blind to it."""
+        rows, log = self.unit.rows, self.log
+        reward, arrivals = np.empty(len(log)), np.empty((N_DRAWS, *log.inputs.features.shape))
+        for member in range(self.unit.model.n_members):
+            at = np.flatnonzero(rows.fold == member)
+            for draw in arrivals:
+                reward[at], draw[at] = self._step(member, rows.state[at], rows.action[at], at)
+        return reward, arrivals
+
     def _errors(self, fitted: FittedValues) -> Floats:
         """Return how much better each row turned out than the model, without it, expected."""
-        log, guess = self.log, self.model.held_out
+        log, (reward, arrivals) = self.log, self._held_out
         expected: Floats = np.mean(
             [
                 fitted.value(arrived, fitted.rule(self._as_states(arrived, log.next_state), None))
-                for arrived in self.model.held_out_arrivals(log.inputs, log.rng)
+                for arrived in arrivals
             ],
             axis=0,
         )
-        return log.rows.reward - guess.reward + log.carry * (fitted.next_value - expected)
+        return log.rows.reward - reward + log.carry * (fitted.next_value - expected)
 
     def _as_states(self, features: Floats, logged: Floats) -> Floats:
-        controlled, states = self.model.controlled, logged.copy()
-        states[:, np.array(self.log.encoder.source)[controlled]] = features[:, controlled]
-        return states
+        space = self.unit.model.space
+        moved = np.isin(range(logged.shape[1]), np.compress(self.controlled, space.encoder.source))
+        return np.where(moved, space.decode(features), logged)
 
 
 def _ends_by_choice(log: Log, controlled: Bools) -> bool:
