@@ -79,7 +79,7 @@ class Space:
                     clocks[feature], is_known[feature] = successors, True
                 is_binary[feature] = len(values) == 2
         floor, ceiling = (
-            np.where((after == edge).sum(axis=0) >= PILE, edge, 2 * edge - other)
+            np.where(_is_limit(edge, before, after, grids), edge, 2 * edge - other)
             for edge, other in ((low, high), (high, low))
         )
         scaling = seen.mean(axis=0), np.where(high > low, spread, 1), _codes(rows.actions)
@@ -228,6 +228,13 @@ class Space:
             for column in np.unique(source[is_indicator & ~self.is_known])
         ]
         return [(members, bool(self.centre[members].sum() > 1 - 1e-9)) for members in groups]
+
+
+def _is_limit(edge: Floats, before: Floats, after: Floats, grids: dict[int, Floats]) -> Bools:
+    """Return which features pile up at their `edge`. Off a grid, resting there is no sign of it."""
+    arrivals = (came[there] for came, there in zip(before.T, (after == edge).T, strict=True))
+    counts = [len(came if at in grids else np.unique(came)) for at, came in enumerate(arrivals)]
+    return np.array(counts) >= PILE
 
 
 def _successors(values: Floats, before: Floats, after: Floats) -> Floats | None:
