@@ -32,6 +32,7 @@ nav:
       - report.md
       - evaluation.md
       - fleets.md
+      - fleet-model.md
       - deployment.md
   - Methods:
       - choosing.md

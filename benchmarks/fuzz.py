@@ -1,4 +1,4 @@
-"""Damage policy files and tables at random. Each must give a clean error or a valid result.
+"""Damage policies, models and tables at random. Each must give a clean error or a valid result.
 
     python -m benchmarks.fuzz 100000
 
@@ -23,10 +23,13 @@ import numpy as np
 import polars as pl
 
 from headstart.data.read import read
+from headstart.envs.collect import play
 from headstart.errors import HeadstartError
+from headstart.models.fleet import FleetModel
 from headstart.policy.policy import load
 
 FIXTURES = Path(__file__).parents[1] / "tests" / "policy" / "fixtures"
+MODELS = Path(__file__).parents[1] / "tests" / "models" / "fixtures"
 MOST_BYTES, MOST_SECONDS = 4 * 2**30, 20
 
 LOG = pl.DataFrame(
@@ -65,7 +68,7 @@ def damage(data: bytes, rng: random.Random) -> bytes:
     return bytes(changed)
 
 
-def damage_policy(data: bytes, rng: random.Random) -> bytes:
+def damage_archive(data: bytes, rng: random.Random) -> bytes:
     """Damage the file or, so that its checksums do not catch everything, one entry of it."""
     if rng.random() < 0.3:
         return damage(data, rng)
@@ -99,6 +102,16 @@ def use_policy(path: Path) -> None:
         assert values.shape == (3, len(policy.actions_))
 
 
+def use_model(path: Path) -> None:
+    """Load a model, run a unit, and tune the model to one more, which takes every kernel."""
+    model = FleetModel.load(path)
+    name, rows = next(iter(model.tasks_.items()))
+    with np.errstate(all="ignore"):
+        play(model.simulator(name), None, 3, horizon=2, seed=0)
+        space, rng = model.fit_.shared.space, np.random.default_rng(0)
+        model.fit_.with_new_unit(space, space.holding(rows[:8].decisions()), rng, 1)
+
+
 def use_table(path: Path) -> None:
     """Read a log and check what comes out."""
     rows = read(path, **COLUMNS)
@@ -116,14 +129,17 @@ def fuzz(n_cases: int, folder: Path, each: Callable[[], object] = lambda: None) 
     tables += [text.replace(b"saving,done\n", b"saving,done\n,,kW,,-,\x80,\n")]
     tables += [LOG.write_json().replace("null", "NaN").encode()]
     policies = [path.read_bytes() for path in sorted(FIXTURES.glob("*.headstart"))]
+    models = [path.read_bytes() for path in sorted(MODELS.glob("*.model"))]
+    kinds: list[Any] = 2 * [(damage, tables, use_table)]
+    kinds += 5 * [(damage_archive, policies, use_policy)] + [(damage_archive, models, use_model)]
     outcomes: Counter[str] = Counter()
     for case in range(n_cases):
-        rng, path, is_table = random.Random(case), folder / "case", case % 4 == 0
-        spoil, originals = (damage, tables) if is_table else (damage_policy, policies)
+        rng, path = random.Random(case), folder / "case"
+        spoil, originals, use = kinds[case % len(kinds)]
         path.write_bytes(spoil(rng.choice(originals), rng))
         each()
         try:
-            (use_table if is_table else use_policy)(path)
+            use(path)
             outcomes["valid"] += 1
         except HeadstartError:
             outcomes["refused"] += 1

@@ -43,9 +43,9 @@ FLAGS = {
     "trust": ("CHECKS", "Take the alignment, states or rewards as they stand, however odd."),
 }
 
-Logs = Annotated[
-    list[str], typer.Argument(metavar="LOG...", help="Files, folders or patterns; - is stdin.")
-]
+_LOGS = typer.Argument(metavar="LOG...", help="Files, folders or patterns; - is stdin.")
+Logs = Annotated[list[str], _LOGS]
+OptionalLogs = Annotated[list[str] | None, _LOGS]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
 ]

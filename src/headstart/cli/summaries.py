@@ -18,7 +18,8 @@ def show_fit(result: "Fit") -> None:
 
     summary = result.summary()
     whose = f", {summary['target_rows']:,} of them the target's" if result.sources else ""
-    say(f"Read {summary['transitions']:,} transitions{whose}.")
+    if result.logs:
+        say(f"Read {summary['transitions']:,} transitions{whose}.")
     say_left_out(summary["left_out"])
     show_warnings(summary["warnings"])
     for name, mapping in summary["mappings"].items():

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from headstart.arrays import Bools, Floats, Ints, Labels, Seed
 from headstart.checks import check_counts, check_shares
-from headstart.data.columns import Column
+from headstart.data.columns import Column, as_states
 from headstart.data.labels import find_labels
 from headstart.data.transitions import Transitions, concatenate
+from headstart.envs.labelled import LabelledStates
 from headstart.envs.simulator import Simulator
 from headstart.errors import HeadstartError
 
@@ -38,12 +39,13 @@ class _Steps(NamedTuple):
     """Decisions, one row each, under the names of `Transitions`' arguments."""
 
     episode: Ints
-    time: Ints
+    time: Floats
     state: Floats
     action: Ints
     reward: Floats
     next_state: Floats
     terminal: Bools
+    duration: Floats
     probability: Floats
     allowed: Bools | None
     next_allowed: Bools | None
@@ -118,8 +120,12 @@ class _Player:
         check_counts(1, horizon=horizon)
         self.env, self.simulator = env, as_simulator(env)
         self.actions = int(env.action_space.start) + np.arange(int(env.action_space.n))
+        self.labels, self.space, inner = self.actions, env.observation_space, env.unwrapped
+        self.own = inner if isinstance(inner, Simulator) else None
+        if self.own is not None and env.action_space == self.own.action_space:
+            self.labels = self.own.action_labels
         self.predict: Any = getattr(policy, "predict", policy)
-        self.known = getattr(policy, "actions_", self.actions)
+        self.known = getattr(policy, "actions_", self.labels)
         self.epsilon = 1.0 if policy is None else epsilon
         if horizon is None:
             limit = env.spec and env.spec.max_episode_steps
@@ -136,36 +142,41 @@ class _Player:
             states = env.starts(count, self.rng)
         else:
             states = env.as_starts(starts).take(episode, axis=0, mode="wrap")
-        for time in range(self.horizon):
+        time = np.zeros(count)
+        for _ in range(self.horizon):
             seen, mask = env.observe(states), env.allowed(states)
             action, chance = self.choose(seen, mask)
             states, reward, ended = env.advance(states, action, self.rng)
-            after = reward, env.observe(states), ended
-            times = np.full(len(episode), time)
-            yield _Steps(episode, times, seen, action, *after, chance, mask, env.allowed(states))
+            if (duration := env.time_taken(states)) is None:
+                duration = np.ones(len(episode))
+            after = reward, env.observe(states), ended, duration
+            yield _Steps(episode, time, seen, action, *after, chance, mask, env.allowed(states))
             if ended.all():
                 return
-            states, episode = states[~ended], episode[~ended]
+            states, episode, time = states[~ended], episode[~ended], (time + duration)[~ended]
 
     def in_turn(self, count: int) -> Iterator[_Steps]:
         """Run the episodes one after another, through `reset` and `step`."""
         for episode in range(count):
             seed = int(self.rng.integers(2**31)) if episode == 0 else None
             seen, mask = self.read(*self.env.reset(seed=seed))
-            for time in range(self.horizon):
+            time = np.zeros(1)
+            for _ in range(self.horizon):
                 action, chance = self.choose(seen, mask)
                 observation, reward, ended, cut_off, info = self.env.step(int(action[0]))
                 next_seen, next_mask = self.read(observation, info)
-                after = np.array([float(reward)]), next_seen, np.array([ended])
-                number, when = np.array([episode]), np.array([time])
-                yield _Steps(number, when, seen, action, *after, chance, mask, next_mask)
+                # Another maker's "duration" could be in any units.
+                duration = np.array([info.get("duration", 1.0) if self.own else 1.0])
+                after = np.array([float(reward)]), next_seen, np.array([ended]), duration
+                number = np.array([episode])
+                yield _Steps(number, time, seen, action, *after, chance, mask, next_mask)
                 if ended or cut_off:
                     break
-                seen, mask = next_seen, next_mask
+                seen, mask, time = next_seen, next_mask, time + duration
 
     def read(self, observation: Any, info: dict[str, Any]) -> tuple[Floats, Bools | None]:
         mask = info.get("action_mask")
-        seen = flatten(self.env.observation_space, observation)[None]
+        seen = flatten(self.space, observation)[None]
         return seen, None if mask is None else np.array([mask], dtype=np.bool_)
 
     def choose(self, seen: Floats, mask: Bools | None) -> tuple[Ints, Floats]:
@@ -173,11 +184,13 @@ class _Player:
         count, first = len(seen), self.actions[0]
         best = np.full(count, first)
         if self.predict is not None:
-            best = self.ask(seen, mask)
-            if len(best) != count or not (best[:, None] == self.actions).any(axis=1).all():
+            labelled = self.space.labelled(seen) if isinstance(self.space, LabelledStates) else seen
+            matches = self.ask(labelled, mask)[:, None] == self.labels
+            if len(matches) != count or not matches.any(axis=1).all():
                 raise HeadstartError(
-                    f"The policy must return one of the actions {self.actions.tolist()} per state."
+                    f"The policy must return one of the actions {self.labels.tolist()} per state."
                 )
+            best = first + matches.argmax(axis=1)
         if self.epsilon == 0:
             return best.astype(np.int64), np.ones(count)
         legal = np.ones((count, len(self.actions)), np.bool_) if mask is None else mask
@@ -187,15 +200,15 @@ class _Player:
         action = np.where(self.rng.random(count) < self.epsilon, random, best).astype(np.int64)
         return action, self.epsilon / legal.sum(axis=1) + (1 - self.epsilon) * (action == best)
 
-    def ask(self, seen: Floats, mask: Bools | None) -> Labels:
+    def ask(self, seen: np.ndarray, mask: Bools | None) -> Labels:
         """Return the policy's actions, or the first legal one where it knows none that is legal."""
         if mask is None:
             return np.asarray(self.predict(seen)).reshape(-1)
         # A policy learned from few rows may not have met every action.
-        usable = mask[:, find_labels(self.known, self.actions)]
+        usable = mask[:, find_labels(self.known, self.labels)]
         lost = np.asarray(~usable.any(axis=1))
         chosen = np.asarray(self.predict(seen, allowed=usable | lost[:, None])).reshape(-1)
-        return np.where(lost, self.actions[mask.argmax(axis=1)], chosen)
+        return np.where(lost, self.labels[mask.argmax(axis=1)], chosen)
 
     def log(self, steps: list[_Steps]) -> Transitions:
         """Return the steps as transitions, episode by episode."""
@@ -206,9 +219,11 @@ class _Player:
                 # Some environments give no mask with some states, such as the last.
                 anything = np.ones((1, len(self.actions)), np.bool_)
                 fields[name] = np.concatenate([anything if p is None else p for p in pieces])[order]
-        names = getattr(self.simulator, "state_names", ())
-        columns = tuple(Column(name) for name in names) or None
-        return Transitions(**fields, actions=self.actions, columns=columns)
+        fields["action"] = self.labels[fields["action"] - self.actions[0]]
+        columns = tuple(map(Column, getattr(self.simulator, "state_names", ()))) or None
+        if isinstance(self.space, LabelledStates):
+            columns = self.space.columns
+        return Transitions(**fields, actions=self.labels, columns=columns)
 
 
 def flatten(space: spaces.Space[Any], observation: Any) -> Floats:
@@ -217,6 +232,8 @@ def flatten(space: spaces.Space[Any], observation: Any) -> Floats:
         return np.concatenate([flatten(part, observation[key]) for key, part in space.items()])
     if isinstance(space, spaces.Tuple):
         return np.concatenate([flatten(*pair) for pair in zip(space, observation, strict=True)])
+    if isinstance(space, LabelledStates):
+        return np.asarray(as_states(observation[None], space.columns)[0])
     if space.shape is None:
         raise HeadstartError(f"Observations must be a fixed set of numbers, not {space}.")
     return np.array(observation, dtype=np.float64).reshape(-1)

@@ -7,7 +7,9 @@ import gymnasium
 import numpy as np
 from numpy.typing import ArrayLike
 
-from headstart.arrays import Bools, Floats, Ints
+from headstart.arrays import Bools, Floats, Ints, Labels
+from headstart.data.labels import find_labels
+from headstart.envs.labelled import LabelledStates
 from headstart.errors import HeadstartError
 
 if TYPE_CHECKING:
@@ -29,6 +31,9 @@ class Simulator(gymnasium.Env[Floats, Any], ABC):
         gamma: The discount by which the task is judged.
         horizon: The decisions after which an episode is cut off.
         render_mode: "rgb_array" for `render` to return an image.
+
+    Attributes:
+        action_labels: What policies and logs call each action; by default its number.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
@@ -47,6 +52,7 @@ class Simulator(gymnasium.Env[Floats, Any], ABC):
         self.action_space = gymnasium.spaces.Discrete(n_actions)
         self.state_names = tuple(bounds)
         self.n_actions = n_actions
+        self.action_labels: Labels = np.arange(n_actions)
         self.gamma = gamma
         self.horizon = horizon
         self.render_mode = render_mode
@@ -66,6 +72,14 @@ class Simulator(gymnasium.Env[Floats, Any], ABC):
     def allowed(self, states: Floats) -> Bools | None:
         """Return which actions are legal in each state, or None if all always are."""
         return None
+
+    def time_taken(self, states: Floats) -> Floats | None:
+        """Return how many usual steps it took to reach each state, or None if always one."""
+        return None
+
+    def action_number(self, label: Any) -> int:
+        """Return what `step` takes for an action's label, such as `predict` gives for one state."""
+        return int(find_labels(np.reshape(label, 1), self.action_labels)[0])
 
     def test_starts(self) -> Floats | None:
         """Return the states from which policies are judged, or None to draw them by `starts`."""
@@ -96,7 +110,10 @@ class Simulator(gymnasium.Env[Floats, Any], ABC):
 
     def step(self, action: Any) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         if not self.action_space.contains(action):
-            raise HeadstartError(f"The action {action!r} is not one of 0 to {self.n_actions - 1}.")
+            raise HeadstartError(
+                f"The action {action!r} is not one of 0 to {self.n_actions - 1}. "
+                "`action_number` gives the number of a label."
+            )
         actions = np.array([action], dtype=np.int64)
         self._state, reward, terminal = self.advance(self._state, actions, self.np_random)
         self._steps += 1
@@ -114,9 +131,13 @@ class Simulator(gymnasium.Env[Floats, Any], ABC):
         canvas.draw()
         return np.array(canvas.buffer_rgba())[..., :3]
 
-    def _observation(self) -> Floats:
-        return np.array(self.observe(self._state)[0], dtype=np.float64)
+    def _observation(self) -> Any:
+        seen, space = np.array(self.observe(self._state), np.float64), self.observation_space
+        return (space.labelled(seen) if isinstance(space, LabelledStates) else seen)[0]
 
     def _info(self) -> dict[str, Any]:
-        mask = self.allowed(self._state)
-        return {} if mask is None else {"action_mask": mask[0].astype(np.int8)}
+        mask, durations = self.allowed(self._state), self.time_taken(self._state)
+        info: dict[str, Any] = {} if mask is None else {"action_mask": mask[0].astype(np.int8)}
+        if durations is not None and self._steps:
+            info["duration"] = float(durations[0])
+        return info

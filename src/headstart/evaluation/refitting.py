@@ -27,8 +27,13 @@ def refit_without(
     rows: Transitions,
     sources: Mapping[str, Transitions],
     rng: np.random.Generator,
+    model: FleetModel | None = None,
 ) -> list[list[Rule]]:
-    """Return, for each fold, the learner's rule and, if it borrows, that of learning alone."""
+    """Return, for each fold, the learner's rule and, if it borrows, that of learning alone.
+
+    Args:
+        model: One that was already fitted to the sources.
+    """
     n_threads = count_threads(learner.n_jobs)
     learner = clone(learner).set_params(n_jobs=max(n_threads // len(folds), 1))
     if not isinstance(learner, TransferFQI):
@@ -38,8 +43,10 @@ def refit_without(
     # Modelling the sources is most of the work, and folds that see the same rows can share it.
     is_alike = len(folds) > 1 and folds[0].until is None and learner.mappings is None
     if isinstance(method, Auto) and is_alike and sources:
-        aligned = align_tasks(rows, complete_each(sources, learner.gamma))[1]
-        method = replace(method, model=FleetModel(n_jobs=n_threads, random_state=rng).fit(aligned))
+        if model is None:
+            aligned = align_tasks(rows, complete_each(sources, learner.gamma))[1]
+            model = FleetModel(n_jobs=n_threads, random_state=rng).fit(aligned)
+        method = replace(method, model=model)
 
     def fit(fold: Fold) -> list[Learner]:
         taught, borrower = rows[fold.taught], clone(learner).set_params(method=method)

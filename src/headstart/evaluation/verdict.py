@@ -31,6 +31,7 @@ from headstart.evaluation.off_policy.score import Estimate, Score
 from headstart.evaluation.refitting import refit_without
 from headstart.learners.base import check_gamma, usable_rows
 from headstart.progress import track
+from headstart.transfer.from_model import Sources, open_sources
 from headstart.transfer.transfer_fqi import TransferFQI
 
 POLICY, LOGGED, ALONE, BASELINE = "new policy", "logged behaviour", "learning alone", "baseline"
@@ -86,7 +87,7 @@ class Verdict:
 def judge(
     learner: Any,
     target: Transitions | None,
-    sources: Mapping[str, Transitions] | None = None,
+    sources: Sources | None = None,
     *,
     rules: Mapping[str, Any] | None = None,
     random_state: Seed = 0,
@@ -96,7 +97,7 @@ def judge(
     Args:
         learner: An `FQI` or `TransferFQI`, fitted or not. Copies of it are fitted.
         target: The rows to judge on. Their `baseline`, if any, joins the comparison.
-        sources: The sources, for a `TransferFQI`.
+        sources: The sources or a `FleetModel` of them, for a `TransferFQI`.
         rules: More rivals by name: policies, or functions from an array of states to actions.
         random_state: Seeds the folds and the estimates.
     """
@@ -104,7 +105,8 @@ def judge(
         raise HeadstartError("Only a `TransferFQI` takes sources.")
     if taken := {POLICY, LOGGED, ALONE, BASELINE} & set(rules or {}):
         raise HeadstartError(f'The name "{taken.pop()}" is taken. Give the rule another.')
-    target, sources = screen_transfer(target, sources or {}, learner.gamma)
+    target, sources, model = open_sources(target, sources or {})
+    target, sources = screen_transfer(target, sources, learner.gamma)
     if target is None or np.count_nonzero(target.weight) < FEWEST_ROWS:
         return Verdict(f"Judging a policy takes at least {FEWEST_ROWS} of the unit's own rows.")
     rows, rng = usable_rows(target, learner.gamma), np.random.default_rng(random_state)
@@ -120,7 +122,7 @@ def judge(
 
     with one_blas_thread(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # The intervals show its effect.
-        refitted = refit_without(folds, learner, rows, sources, rng)
+        refitted = refit_without(folds, learner, rows, sources, rng, model)
         fitted = [dict(zip((POLICY, ALONE), each, strict=False)) for each in refitted]
         rivals = {name: as_rule(rule, rows) for name, rule in (rules or {}).items()}
         if rows.baseline is not None:

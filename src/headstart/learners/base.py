@@ -5,7 +5,6 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
 from headstart.approximators.base import Inputs
 from headstart.arrays import Floats, Labels
@@ -16,16 +15,13 @@ from headstart.data.privacy import without_strangers
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.files import PathLike
+from headstart.fitted import check_fitted
 from headstart.learners.completion import complete
 from headstart.learners.summary import show_in_notebook
 from headstart.policy.fleet import FleetPolicy
 from headstart.policy.policy import Policy
 
 Fitted = TypeVar("Fitted", Policy, FleetPolicy)
-
-
-class UnfittedError(HeadstartError, NotFittedError):  # type: ignore[misc]
-    """A learner was used before `fit`."""
 
 
 class Estimator(BaseEstimator, Generic[Fitted]):  # type: ignore[misc]
@@ -49,8 +45,7 @@ class Estimator(BaseEstimator, Generic[Fitted]):  # type: ignore[misc]
         return show_in_notebook(self)
 
     def _policy(self) -> Fitted:
-        if not hasattr(self, "policy_"):
-            raise UnfittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` first.")
+        check_fitted(self, "policy_")
         return self.policy_
 
 

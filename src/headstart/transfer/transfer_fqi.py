@@ -16,7 +16,9 @@ from headstart.errors import HeadstartError
 from headstart.learners.base import Learner, check_gamma
 from headstart.learners.completion import complete
 from headstart.learners.fqi import FQI
+from headstart.transfer.from_model import Sources, open_sources
 from headstart.transfer.mappings.sources import Mappings, find_mappings, translate_sources
+from headstart.transfer.samples.auto import Auto
 from headstart.transfer.samples.base import TARGET, SampleMethod, SourceUse
 from headstart.transfer.samples.baselines import Alone
 from headstart.transfer.samples.methods import find_method
@@ -68,9 +70,15 @@ class TransferFQI(Learner):
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, target: Transitions | None, sources: Mapping[str, Transitions]) -> Self:
-        """Learn a policy for the target, which is None or empty for a unit with no rows yet."""
+    def fit(self, target: Transitions | None, sources: Sources) -> Self:
+        """Learn a policy for the target, which is None or empty for a unit with no rows yet.
+
+        Args:
+            sources: The other tasks' rows by name, or a `FleetModel` of them. The default method
+                starts from that model, and the others use the rows that it holds.
+        """
         method = find_method(self.method)
+        target, sources, model = open_sources(target, sources)
         _check_types(target, sources)
         check_gamma(self.gamma, None)
         target, sources = screen_transfer(target, sources, self.gamma)
@@ -78,6 +86,8 @@ class TransferFQI(Learner):
         target = None if target is None else complete(target, self.gamma)
         sources = complete_each(sources, self.gamma)
         self.mappings_ = find_mappings(target, sources, self.mappings, rng)
+        if isinstance(method, Auto) and model is not None and not self.mappings_:
+            method = replace(method, model=model)
         target, sources = align_tasks(
             target, translate_sources(target, sources, self.mappings_, rng)
         )
@@ -144,7 +154,7 @@ def _check_types(target: Any, sources: Any) -> None:
     ):
         raise HeadstartError(
             "`target` must be Transitions, and `sources` a dict from names to Transitions, "
-            "as `by_task()` gives."
+            "as `by_task()` gives, or a FleetModel."
         )
 
 

@@ -16,6 +16,7 @@ from headstart.evaluation.verdict import Verdict, judge
 from headstart.files import PathLike
 from headstart.learners.fqi import FQI
 from headstart.policy.policy import Policy
+from headstart.transfer.from_model import Sources
 from headstart.transfer.mappings.mapping import TaskMapping
 from headstart.transfer.mappings.sources import differing
 from headstart.transfer.samples.base import SourceUse
@@ -165,9 +166,7 @@ def screen_aloud(
     return passed, list_warnings(findings, logs)
 
 
-def try_judging(
-    learner: FQI | TransferFQI, own: Transitions | None, sources: Mapping[str, Transitions]
-) -> Verdict:
+def try_judging(learner: FQI | TransferFQI, own: Transitions | None, sources: Sources) -> Verdict:
     """Return the verdict. If part of the rows cannot be fitted, the policy is not lost for it."""
     try:
         return judge(learner, own, sources, random_state=learner.random_state)

@@ -4,9 +4,10 @@ import hashlib
 import io
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from headstart.data.columns import NO_STATE
+from headstart.arrays import Labels
+from headstart.data.columns import NO_STATE, Columns
 from headstart.data.labels import JOIN, as_text
 from headstart.data.layout import Layout
 from headstart.data.opening import open_table
@@ -19,10 +20,17 @@ _SETTINGS = ("max_gap", "dates", "zone")
 _OPTIONAL = ("task", "weight", "probability")
 
 
-def remember(
-    policy: Policy, keywords: Mapping[str, Any], name: str | None, rows: Transitions | None
-) -> Policy:
-    """Return the policy with a note of how its log was read, and for whom it is."""
+class Learned(NamedTuple):
+    """What a model shares with a policy, and is needed to read another log like its own."""
+
+    columns: Columns
+    actions_: Labels
+    gamma: float
+    preparation: Mapping[str, Any]
+
+
+def note_reading(keywords: Mapping[str, Any]) -> dict[str, list[str]]:
+    """Return the keywords of `read` as a file keeps them."""
     layout = vars(Layout.of(**keywords))
     del layout["baseline"]
     reading = {
@@ -31,15 +39,25 @@ def remember(
     reading |= {part: [as_text(layout[part])] for part in _SETTINGS if layout[part]}
     if layout["one_step"]:
         reading["one_step"] = ["true"]
+    return {part: names for part, names in reading.items() if names}
+
+
+def remember(
+    policy: Policy, keywords: Mapping[str, Any], name: str | None, rows: Transitions | None
+) -> Policy:
+    """Return the policy with a note of how its log was read, and for whom it is."""
+    # One that was fitted from a model, with no log of its own, keeps the model's note.
+    reading = note_reading(keywords) if keywords else dict(_reading(policy))
     if name is not None:
         reading["target"] = [name]
     if rows is not None:
         reading["digest"] = [_digest(rows)]
-    reading = {part: names for part, names in reading.items() if names}
     return replace(policy, preparation={**policy.preparation, "reading": reading})
 
 
-def recall_keywords(policy: Policy, source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+def recall_keywords(
+    policy: Policy | Learned, source: Any, given: Mapping[str, Any]
+) -> dict[str, Any]:
     """Return the keywords of `read`: those given and, unless they name the action, the policy's."""
     keywords = _recall(policy, source, given)
     # The rows at hand may show only those of a column's labels that look like numbers.
@@ -51,7 +69,7 @@ def recall_keywords(policy: Policy, source: Any, given: Mapping[str, Any]) -> di
     return keywords
 
 
-def _recall(policy: Policy, source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
+def _recall(policy: Policy | Learned, source: Any, given: Mapping[str, Any]) -> dict[str, Any]:
     reading = _reading(policy)
     if policy.gamma == 0 or reading.get("one_step"):
         given = {"one_step": True, **given}
@@ -90,14 +108,14 @@ def learned_from(policy: Policy, rows: Transitions) -> bool:
     return _reading(policy).get("digest") == [_digest(rows)]
 
 
-def _levels(policy: Policy, reading: Mapping[str, list[str]]) -> dict[str, list[Any]]:
+def _levels(policy: Policy | Learned, reading: Mapping[str, list[str]]) -> dict[str, list[Any]]:
     """Return the levels that the policy's log was rounded to, so that this one gets the same."""
     actions = [as_text(label).split(JOIN) for label in policy.actions_.tolist()]
     columns = zip(reading.get("action", ()), zip(*actions, strict=False), strict=False)
     return {name: list(levels) for name, levels in columns if name in reading["bins"]}
 
 
-def _reading(policy: Policy) -> Mapping[str, list[str]]:
+def _reading(policy: Policy | Learned) -> Mapping[str, list[str]]:
     return dict(policy.preparation.get("reading", {}))
 
 

@@ -5,6 +5,7 @@ Rows that have passed trust everything, so no refit on them, or on a part, is sc
 
 import warnings
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -84,8 +85,10 @@ def examine(
         ready = log if mended is every else mended.set_partial_aside()
         passed[name] = ready.replace(trust=EVERYTHING, origin=None, origin_row=None)
     if tasks:
+        given = [log for log in logs.values() if isinstance(log, Transitions)]
+        trusted = [log for log in given if log.trust == EVERYTHING]
         with one_blas_thread():
-            findings = [*_misaligned(tasks, gamma), *_decided(tasks, gamma), *findings]
+            findings = [*_misaligned(tasks, gamma), *_decided(tasks, trusted, gamma), *findings]
     return passed, findings
 
 
@@ -126,8 +129,10 @@ def _misaligned(tasks: list[tuple[str, Transitions]], gamma: float) -> list[Find
     return found or (look("", concatenate(alike)) if len(alike) > 1 else [])
 
 
-def _decided(tasks: list[tuple[str, Transitions]], gamma: float) -> Iterator[Finding]:
+def _decided(
+    tasks: list[tuple[str, Transitions]], trusted: list[Transitions], gamma: float
+) -> Iterator[Finding]:
     for task, rows in tasks:
-        others = (other for _, other in tasks if other is not rows)
+        others = chain(trusted, (other for _, other in tasks if other is not rows))
         if REWARDS not in rows.trust and (text := find_deciding_reward(rows, gamma, others)):
             yield Finding(REWARDS, task, f"{text}. If it is real", True)
