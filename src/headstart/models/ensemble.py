@@ -12,19 +12,21 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from headstart.approximators.network import LOGISTIC, SCALED, Network, Singles, annealed
 from headstart.approximators.network.passes import LEAST_LOG_SCALE, MOST_LOG_SCALE
 from headstart.arrays import Bools, Floats, Ints
 from headstart.compiled import in_threads
 from headstart.knobs import P
+from headstart.models.ridge import linear_trend, shrunk_regression
+from headstart.significance import z_score
 
 N_MEMBERS, N_UNIT_NUMBERS = 4, 3
 RATE, TUNING_RATE = 0.01, 0.003
 JITTER = 0.1
 """Noise on the units' vectors in training, so that a vector between two others makes sense."""
-LEAST_DECAY, DECAY_PER_NOISE = 0.03, 0.6
+LEAST_DECAY, DECAY_PER_NOISE = 0.03, 0.1
 """As in ridge regression, the noisier the outcomes, the more the weights are shrunk."""
 N_BLENDS, MOST_JUDGED_ROWS = 24, 300
 
@@ -70,7 +72,7 @@ class Ensemble:
         n_threads: int,
     ) -> Self:
         """Train one member for each seed."""
-        fitted = cls(*_linear_trend(examples, is_binary), is_binary, ())
+        fitted = cls(*linear_trend(examples.inputs, examples.outcomes, is_binary), is_binary, ())
         targets, losses = fitted._targets(examples), np.where(is_binary, LOGISTIC, SCALED)
 
         def train(member: int) -> Network:
@@ -97,17 +99,26 @@ class Ensemble:
         n_new, seeds = int(is_new.sum()), rng.spawn(len(self.members))
         rates = annealed(P.get("adlr", TUNING_RATE), P.get("ad", 400) + min(n_new // 5, 1_000))
 
-        def tune(member: int) -> Network:
-            network, rng = self.members[member], seeds[member]
+        def place(member: int) -> Network:
+            network = self.members[member]
             own = np.flatnonzero(is_new & (examples.fold != member))
             some = own[:: 1 + len(own) // MOST_JUDGED_ROWS]
-            vector = self._best_vector(network, examples.inputs[some], targets[some], rng)
-            network = network.with_vectors(np.vstack([network.vectors, vector]))
-            if not np.isnan(targets[own]).all():
-                self._train(network, examples, targets, member, rates, rng)
+            vector = self._infer_vector(network, examples.inputs[some], targets[some], seeds[member])
+            return network.with_vectors(np.vstack([network.vectors, vector]))
+
+        def tune(member: int) -> Network:
+            network = placed.members[member].with_vectors(placed.members[member].vectors)
+            self._train(network, examples, targets, member, rates, seeds[member])
             return network
 
-        return replace(self, members=tuple(in_threads(tune, range(len(seeds)), n_threads)))
+        placed = replace(self, members=tuple(map(place, range(len(seeds)))))
+        if np.isnan(targets[is_new]).all():
+            return placed
+        tuned = replace(self, members=tuple(in_threads(tune, range(len(seeds)), n_threads)))
+        own = examples[is_new]
+        before, after = (each.for_unit(n_units, own).held_out_losses(own) for each in (placed, tuned))
+        if P.get("v"): print("   tune", round(z_score(before - after), 1), (before - after).mean().round(2))
+        return tuned if z_score(before - after) > P.get("tz", 1.5) else placed
 
     def for_unit(self, unit: int, own: Examples | None = None) -> Self:
         """Return one unit's regression. Given its rows, the last layer is corrected on them."""
@@ -151,10 +162,14 @@ class Ensemble:
         return mean, error
 
     def held_out_losses(self, examples: Examples) -> Floats:
-        """Return the first member's loss on each row of its fold."""
-        rows, network = examples[examples.fold == 0], self.members[0]
-        outputs = network(np.column_stack([rows.inputs, network.vectors[rows.unit]]))
-        return self._losses(outputs, self._targets(rows))
+        """Return the loss on each row that some member did not see, member by member."""
+        losses = []
+        for member, network in enumerate(self.members):
+            rows = examples[examples.fold == member]
+            vectors = network.vectors[rows.unit] if network.n_learned else rows.inputs[:, :0]
+            outputs = network(np.column_stack([rows.inputs, vectors]))
+            losses.append(self._losses(outputs, self._targets(rows)))
+        return np.concatenate(losses)
 
     @cached_property
     def _graded(self) -> Ints:
@@ -204,10 +219,12 @@ class Ensemble:
             "group": examples.unit,
             "decay": decay,
             "jitter": P.get("jit", JITTER),
+            "sparsity": P.get("sp", 1) * float(np.mean(noise)) ** P.get("spp", 1),
+            "vector_decay": P.get("zdec", 0) * decay,
         }
         network.train(examples.inputs, targets, rates, rng, **settings)  # type: ignore[arg-type]
 
-    def _best_vector(
+    def _infer_vector(
         self, network: Network, inputs: Singles, targets: Singles, rng: np.random.Generator
     ) -> Singles:
         known = network.vectors
@@ -218,7 +235,7 @@ class Ensemble:
             [np.tile(inputs, (len(vectors), 1)), vectors.repeat(len(inputs), 0)]
         )
         losses = self._losses(network(tried), np.tile(targets, (len(vectors), 1)))
-        return np.asarray(vectors[losses.reshape(len(vectors), -1).sum(axis=1).argmin()])
+        return np.asarray(softmax(-losses.reshape(len(vectors), -1).sum(axis=1) * P.get('temp', 0.5)) @ vectors, np.float32)
 
     def _correct(self, network: Network, own: Examples) -> None:
         """Add to the last layer a Bayesian linear regression of one unit's errors."""
@@ -228,36 +245,9 @@ class Ensemble:
         for outcome, error in zip(self._graded, errors.T, strict=True):
             if (known := ~np.isnan(left[:, outcome])).sum() >= 5:
                 weight = own.weight[known] / (error[known] + np.median(error[known])) ** 2
-                shift = _shrunk_regression(basis[known], left[known, outcome], weight)
-                network.layers[2][:, outcome] += shift[: hidden.shape[1]]
-                network.layers[3][:, outcome] += shift[hidden.shape[1] :]
-
-
-def _linear_trend(examples: Examples, is_binary: Bools) -> tuple[Floats, Floats]:
-    """Return a ridge regression of each outcome, and the deviation of what it leaves."""
-    inputs, outcomes = examples.inputs.astype(np.float64), examples.outcomes
-    trend, scale = np.zeros((inputs.shape[1], outcomes.shape[1])), np.zeros(outcomes.shape[1])
-    known = ~np.isnan(outcomes)
-    scale[is_binary & known.any(axis=0)] = 1
-    patterns: dict[bytes, list[int]] = {}
-    for outcome in np.flatnonzero(~is_binary & known.any(axis=0)).tolist():
-        patterns.setdefault(known[:, outcome].tobytes(), []).append(outcome)
-    for alike in patterns.values():
-        rows = known[:, alike[0]]
-        x, y = inputs[rows], outcomes[np.ix_(rows, alike)]
-        level = np.median(y, axis=0)
-        trend[:, alike] = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ (y - level))
-        scale[alike] = (y - level - x @ trend[:, alike]).std(axis=0)
-        trend[0, alike] += level
-    return trend, scale
-
-
-def _shrunk_regression(basis: Floats, values: Floats, weight: Floats) -> Floats:
-    """Return ridge coefficients, averaged over penalties by their marginal likelihood."""
-    eigenvalues, directions = np.linalg.eigh((basis.T * weight) @ basis)
-    eigenvalues, along = eigenvalues.clip(0), directions.T @ ((basis.T * weight) @ values)
-    penalties = eigenvalues.sum() / len(values) * 10 ** np.arange(-3, 5, 0.5)[:, None] + 1e-12
-    left = weight @ values**2 - (along**2 / (eigenvalues + penalties)).sum(axis=1)
-    evidence = -len(values) * np.log(left.clip(1e-12)) - np.log1p(eigenvalues / penalties).sum(1)
-    belief = np.exp((evidence - evidence.max()) / 2)
-    return np.asarray(directions @ (belief @ (along / (eigenvalues + penalties))) / belief.sum())
+                # The network's own prediction is a combination of the basis, so it can get a gain.
+                third, direct = (layer[:, outcome] for layer in network.layers[2:])
+                whole = np.concatenate([third, direct + self.trend[:, outcome] / self.scale[outcome]])
+                shift = shrunk_regression(basis[known], left[known, outcome], weight, whole, len(third))
+                third += shift[: len(third)]
+                direct += shift[len(third) :]

@@ -17,6 +17,7 @@ from headstart.significance import z_score
 
 MOST_ROWS = 100_000
 """A model learns from at most about this many rows. The largest units give up theirs first."""
+ENDING_SHARE = 0.3
 FEW_ROWS = 500
 """Each member holds out an eighth of the rows or, of fewer than these, a quarter."""
 TARGET_SHARE = 0.12
@@ -95,7 +96,11 @@ class Sample:
 
     def examples(self, inputs: Singles, outcomes: Floats) -> Examples:
         """Return the rows as examples for one regression."""
-        return Examples(inputs, outcomes, self.unit, self.weight, self.fold)
+        weight = self.weight
+        if outcomes is self.payoff and (ends := self.ending[:, 0] == 1).any():
+            # The reward at an ending has an output of its own, which rare rows must teach.
+            weight = weight * np.where(ends, max(1, P.get("endw", ENDING_SHARE) / ends.mean()) ** 1, 1)
+        return Examples(inputs, outcomes, self.unit, weight, self.fold)
 
     def inputs(self, space: Space) -> Singles:
         """Return the inputs of the dynamics."""
@@ -154,12 +159,10 @@ class Fit:
         parts = [
             Sample.of(space, rows, at, most, 2 * N_MEMBERS, rng) for at, rows in enumerate(units)
         ]
-        sample = (
-            Sample.join(parts[:-1]).with_target(parts[-1])
-            if for_last and parts[1:]
-            else Sample.join(parts)
-        )
-        if len(sample.row) < FEW_ROWS or (for_last and not parts[1:]):
+        if for_last:
+            parts[-1] = replace(parts[-1], fold=parts[-1].fold % N_MEMBERS)
+        sample = Sample.join(parts)
+        if len(sample.row) < FEW_ROWS:
             sample = replace(sample, fold=sample.fold % N_MEMBERS)
         n_rows = len(sample.row)
         n_steps = int(min(200 + P.get("ep", 0.3) * n_rows, P.get("steps", 2_300) + 0.02 * n_rows))
@@ -230,7 +233,7 @@ class Fit:
         if (space := self.shared.space.widened(space)) is None:
             return None
         unit, shared = self.n_units, self.shared
-        own = Sample.of(space, rows, unit, MOST_ROWS // 4, N_MEMBERS, rng)
+        own = Sample.of(space, space.holding(rows), unit, MOST_ROWS // 4, N_MEMBERS, rng)
         if not self._has_place_for(own):
             return None
         sample = self.sample.with_target(own)

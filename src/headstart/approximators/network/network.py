@@ -80,7 +80,9 @@ class Network:
         weight: Floats | None = None,
         group: Ints | None = None,
         decay: float = 0.0,
+        vector_decay: float = 0.0,
         jitter: float = 0.0,
+        sparsity: float = 0.0,
     ) -> None:
         """Take one step for each learning rate, on rows drawn in proportion to their weight."""
         count = len(rates) * BATCH
@@ -90,6 +92,7 @@ class Network:
         decays = np.zeros_like(self.weights)
         for layer in passes.layers(decays, self.shape)[:3]:
             layer[:] = decay
+        passes.layers(decays, self.shape)[4][:] = vector_decay
         passes.descend(
             self.weights,
             self.moments,
@@ -102,6 +105,7 @@ class Network:
             rates.astype(np.float32),
             decays,
             jitter * rng.standard_normal((1021, self.n_learned), np.float32),
+            float(sparsity),
         )
 
     def with_vectors(self, vectors: Singles) -> Self:

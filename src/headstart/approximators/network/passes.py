@@ -165,6 +165,7 @@ def descend(
     rates: Singles,
     decay: Singles,
     jitter: Singles,
+    sparsity: float,
 ) -> None:
     """Take one step of AdamW on each batch of rows.
 
@@ -206,6 +207,19 @@ def descend(
                 for k in range(n_learned):
                     d_vectors[0, group[row] * n_learned + k] += d_x[at, k]
         _adam(weights, gradient, moments[0], moments[1], rates[step], decay)
+        for column in range(1, shape[0] if sparsity else 0):
+            _shrink(first[column], rates[step] * sparsity)
+
+
+@fast_kernel
+def _shrink(weights: Singles, amount: float) -> None:
+    """Shorten one input's weights by a fixed amount, which silences an input of no use."""
+    square = np.float32(1e-12)
+    for weight in weights:
+        square += weight * weight
+    factor = np.float32(max(1 - amount / np.sqrt(square), 0))
+    for at in range(len(weights)):
+        weights[at] *= factor
 
 
 @fast_kernel

@@ -72,18 +72,16 @@ class Auto:
             uses = {name: explain.dropped(rows, findings[name]) for name, rows in logs.items()}
             if not kept:
                 return Borrowed(combine(target, {}), uses)
+            taught = {name: findings[name].teaching(rows) for name, rows in kept.items()}
             if not all(finding.is_plain for finding in findings.values()):
-                taught = {name: findings[name].teaching(rows) for name, rows in kept.items()}
-                taught[TARGET] = own
-                fleet = _fit(Space.of_units(list(taught.values())), taught, rng, n_threads)
-            elif TARGET not in fleet.place:
+                space = Space.of_units([*taught.values(), own])
+                fleet = _fit(space, taught, rng, n_threads)
+            if TARGET not in fleet.place:
                 joined = fleet.fit.with_new_unit(space, own, rng, n_threads)
-                place = {**fleet.place, TARGET: fleet.fit.n_units}
-                fleet = (
-                    _Fleet(joined, place)
-                    if joined
-                    else _fit(space, logs | {TARGET: own}, rng, n_threads)
-                )
+                if joined is None:
+                    fleet = _fit(space, taught | {TARGET: own}, rng, n_threads)
+                else:
+                    fleet = _Fleet(joined, {**fleet.place, TARGET: fleet.fit.n_units})
             unit = fleet.fit.modelled(fleet.place[TARGET])
             borrowed = self._borrow(fleet, unit, kept, findings, rng)
         uses |= {
