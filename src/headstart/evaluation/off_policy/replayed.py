@@ -5,7 +5,9 @@ logged episode is run again under the policy: those columns move as they did, an
 step supplies the rest. Policies then face the same weather, and its luck drops out of their
 differences. The model's held-out errors, weighted as the policy would meet them, are added back.
 
-The model is fitted here, afresh. The one that a policy was planned in would flatter it.
+The model is fitted here, afresh, since the one that a policy was planned in would flatter it. Its
+rewards come from a forest: a second network would guess as the first did where no row lies, and
+those are the guesses that a plan seeks out.
 """
 
 from dataclasses import dataclass
@@ -14,7 +16,7 @@ from typing import Self
 
 import numpy as np
 
-from headstart.approximators.forest import ForestRegression
+from headstart.approximators.forest import Forest, ForestRegression
 from headstart.arrays import Bools, Floats, Ints
 from headstart.evaluation.off_policy.fitted import FittedValues
 from headstart.evaluation.off_policy.influence import find_controlled
@@ -101,22 +103,43 @@ class Weather:
         return returns, Visits.join(taken), Visits.join(left)
 
     def _step(self, member: int, states: Floats, action: Ints, at: Ints) -> tuple[Floats, Floats]:
-        """Return the mean rewards, and next features with the weather that followed rows `at`."""
+        """Return rewards and next features, in the weather that followed the rows `at`."""
+        after = self._move(member, states, action, at)
+        return self._payers[member](self._moves(states, action, after))[:, 0], after
+
+    def _move(self, member: int, states: Floats, action: Ints, at: Ints) -> Floats:
         model, logged = self.unit.model, self.log.inputs.next_features[at]
         step = model.step(member, states, action[:, None], model.draw_luck(len(at), self.log.rng))
-        drawn = step.state[:, 0, : model.space.n_features]
-        return step.reward[:, 0], np.where(self.controlled, drawn, logged)
+        return np.where(self.controlled, step.state[:, 0, : model.space.n_features], logged)
+
+    def _moves(self, states: Floats, action: Ints, after: Floats) -> Floats:
+        """Return what a reward may turn on: the state, the action and what that changed."""
+        changes = after - states[:, : after.shape[1]]
+        return np.column_stack([states, action, changes[:, self.controlled]])
+
+    @cached_property
+    def _payers(self) -> list[Forest]:
+        """For each member, a forest of the reward that is blind to the same rows as it is."""
+        log, rows, payers = self.log, self.unit.rows, []
+        guessed = self._move(0, rows.state, rows.action, rows.row)
+        after = np.where(log.rows.terminal[:, None], guessed, log.inputs.next_features)
+        moves = self._moves(rows.state, rows.action, after)
+        for member in range(self.unit.model.n_members):
+            seen = rows.fold != member
+            regression = ForestRegression(moves[seen], log.rng, weight=rows.weight[seen])
+            payers.append(regression.regress(log.rows.reward[seen]))
+        return payers
 
     @cached_property
     def _held_out(self) -> tuple[Floats, Floats]:
         """Each row's mean reward and some draws of its next features, by a member blind to it."""
-        rows, log = self.unit.rows, self.log
-        reward, arrivals = np.empty(len(log)), np.empty((N_DRAWS, *log.inputs.features.shape))
+        rows, features = self.unit.rows, self.log.inputs.features
+        rewards, arrivals = np.empty((N_DRAWS, len(features))), np.empty((N_DRAWS, *features.shape))
         for member in range(self.unit.model.n_members):
             at = np.flatnonzero(rows.fold == member)
-            for draw in arrivals:
-                reward[at], draw[at] = self._step(member, rows.state[at], rows.action[at], at)
-        return reward, arrivals
+            for reward, arrival in zip(rewards, arrivals, strict=True):
+                reward[at], arrival[at] = self._step(member, rows.state[at], rows.action[at], at)
+        return rewards.mean(axis=0), arrivals
 
     def _errors(self, fitted: FittedValues) -> Floats:
         """Return how much better each row turned out than the model, without it, expected."""
