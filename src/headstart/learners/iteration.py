@@ -6,6 +6,11 @@ Starting from Q = 0, each iteration regresses Q on the targets
 
 where the row lasted k usual steps, and the second term is dropped on terminal rows. One iteration
 maps targets to targets, and the answer is that map's fixed point.
+
+At γ = 1, a step towards the goal can be worth exactly as much as a step in a circle, and a policy
+that is greedy in the right values may never arrive. So each step pays a toll, too small to matter
+except between such ties. A circle that costs nothing would also keep for ever any value that was
+once too high, so the last stage then starts from below.
 """
 
 from collections import deque
@@ -28,6 +33,8 @@ TOLERANCE = 5e-3
 DRAFT_TOLERANCE = 5e-2
 LEAST_HORIZON = 50
 """At γ = 1 a good policy may last far longer than the logged episodes did."""
+MOST_TOLLED = 200
+"""Tolls add up by one step at each iteration, for a horizon but for no more steps than this."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +73,11 @@ class Backup:
             return self
         losses = caution(next_features)
         return replace(self, handicap=losses if self.handicap is None else losses + self.handicap)
+
+    def toll(self, tolerance: float) -> float:
+        """Return the cost of a step that, over a horizon, comes to a share of a small reward."""
+        sizes = np.unique(np.abs(self.reward[self.reward != 0]))
+        return float(tolerance * sizes[len(sizes) // 4] / self.horizon) if len(sizes) else 0.0
 
     def __call__(self, next_q: Floats) -> Floats:
         """Return the targets, given each action's value at each row's next state."""
@@ -125,12 +137,19 @@ def iterate(
     tolerance: float = TOLERANCE,
     drafts_only: bool = False,
     drafted: Iterated | None = None,
+    chooses: bool = True,
 ) -> Iterated:
     """Run FQI to convergence, or for exactly `n_iterations`; the result is in the fitter.
 
     The run has a stage for each of the fitter's adaptations. `drafts_only` stops before the
-    last, and passing that result as `drafted` resumes there.
+    last, and passing that result as `drafted` resumes there. `chooses` is false where the backup
+    follows a given policy, and so has no ties to break.
     """
+    toll, fewest, has_free_steps = 0.0, 0, False
+    if backup.gamma == 1 and n_iterations is None and chooses and backup.continues.any():
+        toll, fewest = backup.toll(tolerance), min(ceil(backup.horizon), MOST_TOLLED)
+        has_free_steps = bool(backup.continues[backup.reward == 0].any())
+        backup = replace(backup, reward=backup.reward - toll * backup.continues)
     n_stages, converged = fitter.n_adaptations, False
     targets, changes = backup.reward, list[float]()
     if drafted is not None:
@@ -139,6 +158,8 @@ def iterate(
     for stage in track(stages, "Fitting", len(stages)):
         last = stage == n_stages - 1
         fitter.adapt(targets, last=last)
+        if last and has_free_steps and fitter.steady:
+            targets = _from_below(fitter, backup, fewest)
         if n_iterations is not None:
             limit = (stage + 1) * n_iterations // n_stages - stage * n_iterations // n_stages
         elif last:
@@ -149,14 +170,24 @@ def iterate(
         # Without discounting there can be many fixed points, and a leap may land on a wrong one.
         leaps = n_iterations is None and fitter.steady and backup.gamma < 1
         accelerate = Anderson(len(targets)) if leaps else None
-        for _ in range(limit) if fitter.steady else track(range(limit), "Iterating", limit):
+        for done in range(limit) if fitter.steady else track(range(limit), "Iterating", limit):
             updated = backup(fitter.fit(targets))
             changes.append(float(np.abs(updated - targets).max()))
-            converged = watch.has_settled(updated, changes[-1])
+            # Where the task cannot end, the tolls never stop adding up.
+            converged = watch.has_settled(updated, changes[-1] - toll)
             targets = accelerate(targets, updated) if accelerate and not converged else updated
-            if converged and n_iterations is None:
+            if converged and n_iterations is None and not (last and done < fewest and changes[-1]):
                 break
     return Iterated(targets, np.array(changes), converged)
+
+
+def _from_below(fitter: Fitter, backup: Backup, n_steps: int) -> Floats:
+    """Return targets that count only the losses ahead. From there, values can only rise."""
+    losses = replace(backup, reward=np.minimum(backup.reward, 0))
+    targets = losses.reward
+    for _ in range(n_steps):
+        targets = losses(fitter.fit(targets))
+    return targets
 
 
 class _Watch:

@@ -54,7 +54,8 @@ class FittedValues:
         backup = Backup.of(log.rows[taught].replace(next_allowed=only), log.gamma)
         trees = ExtraTrees(4, leaf_size=1) if log.is_table else ExtraTrees(N_TREES)
         fitter = trees.bind(inputs[taught], log.rng, log.n_threads)
-        iterated = iterate(fitter, backup, tolerance=EXACT if log.is_table else TOLERANCE)
+        tolerance = EXACT if log.is_table else TOLERANCE
+        iterated = iterate(fitter, backup, tolerance=tolerance, chooses=False)
         self._q = fitter.q_function()
 
         self.next_value = self.value(inputs.next_features, next_action)
