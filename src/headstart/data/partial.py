@@ -44,6 +44,14 @@ def follow(places: Floats, chosen: Ints, n_whole: int) -> tuple[Ints, Floats]:
     return kept, (places - host + position[host])[kept]
 
 
+def among(places: Floats, chosen: Ints) -> Floats:
+    """Return the new places of partial rows whose whole ones are all `chosen`, in rising order."""
+    if not len(chosen):
+        return np.full(len(places), ALONE)
+    host = hosts(places)
+    return places - host + np.searchsorted(chosen, host)
+
+
 def interleave(places: Floats, n_whole: int) -> Ints:
     """Return the order in which the whole rows, followed by the partial ones, were logged."""
     return np.argsort(np.concatenate([np.arange(n_whole), places]), kind="stable")

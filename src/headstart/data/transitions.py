@@ -1,6 +1,5 @@
 """`Transitions`: the samples (s, a, r, s′) that every batch method works on."""
 
-import copy
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -17,18 +16,15 @@ from headstart.data.columns import (
     find_columns,
     merge_columns,
     recode,
-    same_states,
 )
 from headstart.data.labels import (
-    as_text,
     as_written,
     find_labels,
-    groups,
     index_labels,
     merge_labels,
 )
 from headstart.data.origin import Origin
-from headstart.data.partial import find_places, fold_idle, follow, hosts, interleave
+from headstart.data.rows import PER_ROW, Rows
 from headstart.data.trust import EVERYTHING, as_trust
 from headstart.errors import HeadstartError
 from headstart.files import PathLike
@@ -36,30 +32,8 @@ from headstart.files import PathLike
 if TYPE_CHECKING:
     import polars as pl
 
-_PER_ROW = (
-    "state",
-    "action_index",
-    "reward",
-    "next_state",
-    "terminal",
-    "weight",
-    "episode",
-    "task",
-    "time",
-    "probability",
-    "baseline",
-    "allowed",
-    "next_allowed",
-    "duration",
-    "has_reward",
-    "has_next",
-    "origin_row",
-)
-_NOT_SHARED = frozenset({"columns", "actions", "action_index", "reward"})
-"""Once one of these is replaced, the partial rows no longer speak of the same thing."""
 
-
-class Transitions:
+class Transitions(Rows):
     """Logged decisions: the state seen, the action taken, the reward and state that followed.
 
     Args:
@@ -124,28 +98,26 @@ class Transitions:
         if not self.columns:
             raise HeadstartError("The state needs at least one column.")
         as_given = tuple(Column(c.name) for c in columns) if columns else self.columns
-        self.state: Floats = as_states(state, as_given)
-        self.next_state: Floats = as_states(next_state, as_given)
+        self.state = as_states(state, as_given)
+        self.next_state = as_states(next_state, as_given)
         if actions is None:
             self.actions, self.action_index = index_labels(action, "action")
         else:
             self.actions = np.asarray(actions)
             self.action_index = find_labels(action, self.actions)
-        self.reward: Floats = _numbers(reward, "reward")
-        self.terminal: Bools = _flags(terminal, "terminal").reshape(-1)
+        self.reward = _numbers(reward, "reward")
+        self.terminal = _flags(terminal, "terminal").reshape(-1)
         self.weight: Floats = (
             np.ones(len(self.reward)) if weight is None else _numbers(weight, "weight", least=0)
         )
-        self.episode: Labels | None = None if episode is None else np.asarray(episode)
-        self.task: Labels | None = None if task is None else np.asarray(task)
+        self.episode = None if episode is None else np.asarray(episode)
+        self.task = None if task is None else np.asarray(task)
         self.time: Floats | None = None if time is None else _numbers(time, "time")
-        self.duration: Floats = (
+        self.duration = (
             np.ones(len(self)) if duration is None else _numbers(duration, "duration", least=1e-9)
         )
-        self.has_reward: Bools = np.ones(len(self), np.bool_)
-        self.has_next: Bools = np.ones(len(self), np.bool_)
-        self.partial: Self | None = None
-        self._places: Floats = np.empty(0)
+        self.has_reward = np.ones(len(self), np.bool_)
+        self.has_next = np.ones(len(self), np.bool_)
         self.usual_step: float | None = None
         self.is_stream = False
         self.probability: Floats | None = (
@@ -158,7 +130,7 @@ class Transitions:
         self.origin: Origin | None = None
         self.origin_row: Ints | None = None
         self.preparation: Mapping[str, Any] = {}
-        self.left_out: Mapping[str, Mapping[str, int]] = {}
+        self.left_out = {}
         for name, values in self._per_row().items():
             if values.shape[:1] != (len(self),):
                 raise HeadstartError(
@@ -166,20 +138,9 @@ class Transitions:
                     f"but there are {len(self):,} rewards. Give one entry per transition."
                 )
 
-    def __len__(self) -> int:
-        return len(self.reward)
-
     def __repr__(self) -> str:
         names = [column.name for column in self.columns]
         return f"Transitions({len(self):,} rows, state={names}, actions={self.actions.tolist()})"
-
-    def __getitem__(self, rows: slice | Ints | Bools) -> Self:
-        """Return some of the rows, and the partial rows that were logged beside them."""
-        some = self._with(**{name: values[rows] for name, values in self._per_row().items()})
-        if self.partial is None:
-            return some
-        kept, places = follow(self._places, np.arange(len(self))[rows], len(self))
-        return some._with(partial=self.partial[kept] if len(kept) else None, _places=places)
 
     @property
     def action(self) -> Labels:
@@ -191,33 +152,9 @@ class Transitions:
         """The next states. A terminal row, whose next state means nothing, stays in its own."""
         return np.where(self.terminal[:, None], self.state, self.next_state)
 
-    @property
-    def is_whole(self) -> Bools:
-        """Which rows were logged with their action, their reward and how they ended."""
-        return self.has_reward & self.has_next & (self.action_index >= 0)
-
     def discount(self, gamma: float) -> Floats:
         """Return what the future counts for after each row: γ to its duration, or 0 at an end."""
         return np.where(self.terminal, 0.0, float(gamma) ** self.duration)
-
-    def decisions(self, gamma: float = 1.0) -> Self:
-        """Return every decision that teaches something, whole or partial, in the logged order.
-
-        Where `has_reward` or `has_next` is false, the reward or the next state is NaN. Rows with
-        a reward but no action lengthen the decision before them, and pay it, discounted by `gamma`.
-        """
-        rows = self._interleaved()
-        if (acts := rows.action_index >= 0).all():
-            return rows
-        reward, duration = fold_idle(acts, rows.reward, rows.duration, gamma)
-        last = rows[np.append(acts[1:], True)]
-        endings = ("next_state", "next_allowed", "terminal", "has_next")
-        return rows[acts]._with(
-            reward=reward,
-            has_reward=~np.isnan(reward),
-            duration=duration,
-            **{name: getattr(last, name) for name in endings},
-        )
 
     def as_one_step(self) -> Self:
         """Return the rows as decisions of their own, after which nothing counts."""
@@ -236,73 +173,9 @@ class Transitions:
             partial=None if self.partial is None else self.partial.in_steps_of(usual_step),
         )
 
-    def set_partial_aside(self) -> Self:
-        """Return the whole rows, with the others as their `partial`: the reverse of `decisions`."""
-        if (is_whole := self.is_whole).all():
-            return self
-        rows = self if self.episode is not None else self._with(episode=self.episode_index())
-        task = np.zeros(len(self)) if self.task is None else self.task
-        return rows[is_whole].with_partial(
-            rows[~is_whole], find_places(is_whole, rows.episode_index(), task)
-        )
-
-    @property
-    def places(self) -> Floats:
-        """Where each partial row was logged among the whole ones."""
-        return self._places
-
-    def with_partial(self, partial: Self, places: Floats) -> Self:
-        """Return these whole rows with partial ones, at the places that `find_places` gave."""
-        return self._with(partial=partial if len(partial) else None, _places=places)
-
-    def replace(self, **attributes: Any) -> Self:
-        """Return a copy with some attributes replaced, unchecked; the arrays are shared.
-
-        Partial rows take the task of the row beside them, and are dropped if the columns, the
-        actions or the rewards change. To change those in every row, start from `decisions`.
-        """
-        partial = self.partial
-        if partial is None or _NOT_SHARED & attributes.keys():
-            return self._with(**{"partial": None, **attributes})
-        changes = {name: None for name in _PER_ROW if attributes.get(name, ()) is None}
-        for name in ("task", "episode"):
-            if attributes.get(name) is not None:
-                changes[name] = attributes[name][hosts(self._places)]
-        return self._with(**{"partial": partial._with(**changes), **attributes})
-
     def trusting(self, *names: str) -> Self:
         """Return the same rows with more added to `trust`; by default, all that a fit checks."""
         return self.replace(trust=self.trust | as_trust(names or EVERYTHING))
-
-    def by_task(self) -> dict[str, Self]:
-        """Return each task's rows, keyed by its label as text, in order of first appearance."""
-        if self.task is None:
-            raise HeadstartError("These transitions have no tasks. Name the column with `task`.")
-        every = self._interleaved()
-        labels, index = index_labels(np.asarray(every.task), "task")
-        tasks = {}
-        for rows in sorted((rows for rows in groups(index) if len(rows)), key=lambda rows: rows[0]):
-            name = as_text(labels[index[rows[0]]])
-            left_out = {name: self.left_out[name]} if name in self.left_out else {}
-            if len(own := every[rows]._put_back(self)):
-                tasks[name] = own.replace(left_out=left_out)
-        return tasks
-
-    def episode_index(self) -> Ints:
-        """Number the episodes from 0.
-
-        Without episode labels, a row continues the episode of the row above if it starts in
-        the state where that one ended.
-        """
-        task = np.zeros(len(self), np.int64)
-        if self.task is not None:
-            task = index_labels(self.task, "task")[1]
-        if self.episode is not None:
-            labels, episode = index_labels(self.episode, "episode")
-            return np.unique(task * len(labels) + episode, return_inverse=True)[1]
-        joined = same_states(self.next_state[:-1], self.state[1:])
-        breaks = ~joined | self.terminal[:-1] | (task[1:] != task[:-1])
-        return np.concatenate([[0], np.cumsum(breaks)])[: len(self)]
 
     def actions_like(self, others: Labels) -> Labels:
         """Return `actions` for matching with others: beside text, numbers as the log wrote them."""
@@ -348,30 +221,6 @@ class Transitions:
 
         write_minari(self, Path(folder))
 
-    def _with(self, **attributes: Any) -> Self:
-        changed = copy.copy(self)
-        vars(changed).update(attributes)
-        return changed
-
-    def _interleaved(self) -> Self:
-        """Return the whole rows and the partial ones, of which an idle one has the action −1."""
-        if self.partial is None:
-            return self
-        order, rest = interleave(self._places, len(self)), vars(self.partial)
-        rows = {
-            name: np.concatenate([own, rest[name]])[order] if rest[name] is not None else None
-            for name, own in self._per_row().items()
-        }
-        return self._with(**rows, partial=None)
-
-    def _put_back(self, *originals: "Transitions") -> Self:
-        """Undo `_interleaved`, unless the rows came with their partial ones among them."""
-        is_aside = any(rows.partial is not None for rows in originals)
-        return self.set_partial_aside() if is_aside else self
-
-    def _per_row(self) -> dict[str, Any]:
-        return {name: values for name in _PER_ROW if (values := getattr(self, name)) is not None}
-
     def _mask(self, values: ArrayLike | None, name: str) -> Bools | None:
         if values is None:
             return None
@@ -403,7 +252,7 @@ def concatenate(parts: Iterable[Transitions]) -> Transitions:
     given = align(list(parts))
     aligned = [part._interleaved() for part in given]
     joined: dict[str, Any] = {}
-    for name in _PER_ROW:
+    for name in PER_ROW:
         pieces = [getattr(part, name) for part in aligned]
         if name.endswith("allowed") and any(piece is not None for piece in pieces):
             pieces = [
