@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 
 from headstart.data.survey import survey
@@ -25,3 +26,20 @@ def test_unix_times_and_nested_names_are_recognised():
     )
     expected = {"state": ["load"], "action": "step.decision", "cost": "step.cost", "time": "ts"}
     assert survey(table)["suggested"] == expected
+
+
+def test_logged_probabilities_tell_which_column_is_the_action():
+    rng = np.random.default_rng(0)
+    columns = {"slot": 3, "item_id": 25, "click": 2, "region": 60}
+    log = {name: rng.integers(count, size=2000) for name, count in columns.items()}
+    log |= {"propensity": np.full(2000, 1 / 25), "user_feature_0": rng.choice(["x", "y"], 2000)}
+    suggested = survey(pl.DataFrame(log))["suggested"]
+    assert (suggested["action"], suggested["one_step"]) == ("item_id", True)
+    assert suggested["state"] == ["slot", "region", "user_feature_0"]
+
+
+def test_a_trend_is_no_restated_cost_and_a_day_that_never_recurs_is_a_time():
+    day = np.arange(30)
+    log = {"day": day, "load": 0.1 + 0.007 * day, "action": day % 2, "cost": 1 + 0.01 * day}
+    expected = {"state": ["load"], "action": "action", "cost": "cost", "time": "day"}
+    assert survey(pl.DataFrame(log))["suggested"] == expected

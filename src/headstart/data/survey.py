@@ -3,9 +3,11 @@
 import re
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from headstart.data.checkup import IDENTIFIER
+from headstart.data.clocks import DATE
 from headstart.data.labels import fold
 from headstart.data.opening import open_table
 from headstart.data.states import holds_numbers
@@ -13,12 +15,12 @@ from headstart.data.table import Wanted
 
 _USUAL_NAMES = {
     "action": r"(.*_)?(action|decision|treatment|choice|control|command|set_?point)",
-    "reward": r"(.*_)?(reward|saving|profit|revenue|gain|payoff)s?",
+    "reward": r"(.*_)?(reward|saving|profit|revenue|gain|payoff|benefit)s?",
     "cost": r"(.*_)?(cost|loss|penalty)s?",
-    "task": r"(task|unit|home|site|store|clinic|building|device|machine|group)(_?id)?",
+    "task": r"(task|unit|home|site|store|shop|ward|clinic|building|device|machine|group)(_?id)?",
     "episode": r"(ep|episode|run|trajectory|session|patient|game|trial|day)(_?id)?",
     "time": r"time|timestamp|date_?time|date|month|step|t",
-    "terminal": r"terminals?|terminated|done|.*_over",
+    "terminal": r"terminals?|terminated|done|ended|closed|.*_over",
     "truncated": r"truncated|timeouts?",
     "weight": r"(sample|row)_weight",
     "probability": r"(action_)?(probability|propensity(_score)?|prob)",
@@ -32,11 +34,16 @@ _OUTCOME = re.compile(
 _EARLIER = re.compile(
     r"(.*_)?(prev|previous|last|past|prior|lag|history|mean|avg|forecast)\d*(_.*)?"
 )
-_LESS_USUAL = {"action": r"a|arm|order|dose|set_.*", "reward": r"r|pay|outcome|click|conversion"}
+_CONTEXT = re.compile(r"(.*_)?(feature|state|obs|observation|context)s?\d*(_.*)?")
+_LESS_USUAL = {
+    "action": r"a|arm|variant|order|dose|set_.*",
+    "reward": r"r|pay|outcome|click|conversion",
+    "time": r"day|week",
+}
+_RESPONSES = ("click", "conversion")
+"""The usual rewards of trials and bandit logs."""
 _DECIDED = ("action", "reward", "cost")
 SAMPLE = 5_000
-_DATE = re.compile(r"\d{1,4}([-./])\d{1,2}\1\d{1,4}|(1\d{9}|1\d{12})(\.\d*)?, ")
-"""A date, or a Unix time in seconds or milliseconds, at the start of a column's examples."""
 
 
 def survey(source: Any) -> dict[str, Any]:
@@ -56,7 +63,7 @@ def survey(source: Any) -> dict[str, Any]:
                 "examples": ", ".join(text[:20] for text in distinct.head(3).cast(pl.String)),
             }
         )
-    guess = _guess(columns)
+    guess = _guess(columns, table.frame)
     withheld = [] if "next_state" in guess else _known_too_late(guess, table.frame)
     guess["state"] = [name for name in guess["state"] if name not in withheld] or ["STATE"]
     return {"rows": len(table), "columns": columns, "suggested": guess, "withheld": withheld}
@@ -89,20 +96,41 @@ def _restates(cells: pl.Series, other: pl.Series) -> bool:
     if 1 < one.n_unique() == other.n_unique() == pairs.n_unique() <= len(pairs) / 10:
         return True
     numbers = pairs.cast(pl.String).cast(pl.Float64, strict=False).drop_nulls()
-    return len(numbers) >= 10 and abs(numbers.select(pl.corr("one", "other")).item()) > 0.999
+    # Any two steady trends are correlated, so it is their changes that must go together.
+    changes = numbers.select(pl.all().diff()).drop_nulls()
+    if len(numbers) < 10 or any(np.ptp(c) <= 1e-6 * np.abs(c).max() for c in changes.to_numpy().T):
+        return False
+    return bool(abs(changes.select(pl.corr("one", "other")).item()) > 0.999)
 
 
-def _guess(columns: list[dict[str, Any]]) -> dict[str, Any]:
+def _guess_action(free: dict[str, Any], chances: pl.Series | None) -> str | None:
+    """Return the key of the column that is most like a choice among a few options."""
+    options = [k for k, c in free.items() if c["distinct"] >= 2 and not _CONTEXT.fullmatch(k)]
+    options = [key for key in options if not _OUTCOME.fullmatch(key)] or options
+    if chances is not None and options:
+        # Under any logging policy, the mean of 1 / probability is the number of actions.
+        known = chances.cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+        if len(known := known[known > 0]):
+            count = np.mean(1 / known)
+            return min(options[::-1], key=lambda key: abs(np.log(free[key]["distinct"] / count)))
+    few = [key for key in options if free[key]["distinct"] <= 10]
+    return max(few[::-1], key=lambda key: free[key]["holds"] == "text", default=None)
+
+
+def _guess(columns: list[dict[str, Any]], frame: pl.DataFrame) -> dict[str, Any]:
     free = {_key(column["name"]): column for column in columns}
     guess: dict[str, Any] = {}
     for part, usual in (*_USUAL_NAMES.items(), *_LESS_USUAL.items()):
-        key = next((key for key in free if re.fullmatch(usual, key)), None)
+        keys = [key for key in free if re.fullmatch(usual, key)]
+        if part in ("task", "episode"):  # A label that never recurs groups nothing.
+            keys = [key for key in keys if free[key]["distinct"] < len(frame)]
+        key = next(iter(keys), None)
         rivals = ("reward", "cost") if part in ("reward", "cost") else (part,)
         if key is not None and not any(rival in guess for rival in rivals):
             guess[part] = free.pop(key)["name"]
     if _key(guess.get("time", "")) == "date" and "time" in free:
         guess["time"] = [guess["time"], free.pop("time")["name"]]
-    dated = [key for key, column in free.items() if _DATE.match(column["examples"])]
+    dated = [key for key, column in free.items() if DATE.match(column["examples"].split(", ")[0])]
     if dated and "time" not in guess:
         guess["time"] = free.pop(dated[0])["name"]
     for part in ("task", "episode"):  # A unit's rows usually stand together.
@@ -110,12 +138,15 @@ def _guess(columns: list[dict[str, Any]]) -> dict[str, Any]:
         if blocks and part not in guess:
             guess[part] = free.pop(min(blocks, key=lambda key: free[key]["distinct"]))["name"]
     if "action" not in guess:
-        few = [key for key, column in free.items() if 2 <= column["distinct"] <= 10]
-        few = [key for key in few if not _OUTCOME.fullmatch(key)] or few
-        few.sort(key=lambda key: free[key]["holds"] == "text")
-        guess["action"] = free.pop(few[-1])["name"] if few else "ACTION"
+        key = _guess_action(free, frame[guess["probability"]] if "probability" in guess else None)
+        guess["action"] = "ACTION" if key is None else free.pop(key)["name"]
     if "cost" not in guess:
         guess.setdefault("reward", "REWARD")
+    shares_times = "time" in guess and frame.select(guess["time"]).is_duplicated().any()
+    is_trial = _key(guess.get("reward", "")) in _RESPONSES
+    is_trial |= "probability" in guess and shares_times and "task" not in guess
+    if is_trial and not guess.keys() & {"episode", "terminal"}:
+        guess["one_step"] = True
     pairs = [
         (column["name"], free[after]["name"])
         for key, column in free.items()
