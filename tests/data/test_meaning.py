@@ -32,24 +32,29 @@ EPISODE = st.tuples(
     st.lists(STEP, min_size=1, max_size=5),
     st.sampled_from(["end", "cut", None]),
     st.sampled_from(["no closing row", "flag on it", "flag before it", "flag on both"]),
+    st.sampled_from([False, False, False, True]),
 )
 
 
 def lay_out(episodes):
-    """Return a log whose rewards are distinct powers of two, and what each decision earned."""
+    """Return a log whose rewards are distinct powers of two, and what each decision earned.
+
+    An episode may open with a reward and no action, which no decision has earned.
+    """
     log, earned, time = [], {}, 0
-    for number, (task, steps, flag, closing) in enumerate(episodes):
-        steps = [("plain", steps[0][1]), *steps[1:]]
+    for number, (task, steps, flag, closing, has_opening) in enumerate(episodes):
+        steps = [("opening", 1)] * has_opening + [("plain", steps[0][1]), *steps[1:]]
         steps += [("idle", 1)] * (closing != "no closing row")
         for at, (kind, wait) in enumerate(steps):
             state, remaining = len(log), len(steps) - 1 - at
             reward = None if kind == "unpaid" else 2.0**state
             flagged = {"flag before it": (1,), "flag on both": (0, 1)}.get(closing, (0,))
             row = {"unit": task, "ep": number, "t": time, "s": state, "r": reward}
-            row |= {"a": None if kind == "idle" else "go", "next": state + 1 if remaining else None}
+            row |= {"a": None if kind in ("idle", "opening") else "go"}
+            row |= {"next": state + 1 if remaining else None}
             log.append(row | {f: f == flag and remaining in flagged for f in ("end", "cut")})
             decision = max(earned, default=0) if kind == "idle" else state
-            earned[decision] = earned.get(decision, 0) + (reward or 0)
+            earned[decision] = earned.get(decision, 0) + (reward or 0) * (kind != "opening")
             time += wait
     schema = {"a": pl.String, "r": pl.Float64, "next": pl.Float64}
     return pl.DataFrame(log, schema_overrides=schema), {s: r for s, r in earned.items() if r}
@@ -64,7 +69,7 @@ def learned(*parts):
     return sorted(pairs)
 
 
-@settings(max_examples=100)
+@settings(max_examples=200)
 @given(st.lists(EPISODE, min_size=1, max_size=7), st.booleans(), st.booleans(), st.randoms())
 def test_every_reward_is_learned_from_once(episodes, has_next, has_time, random):
     log, earned = lay_out(episodes)
@@ -75,7 +80,7 @@ def test_every_reward_is_learned_from_once(episodes, has_next, has_time, random)
     try:
         rows = hs.read(log, state="s", action="a", reward="r", **columns)
     except hs.HeadstartError as error:
-        if re.search("gives a transition|a reward but no action", str(error)):
+        if re.search("gives a transition|a reward but no action|episodes open", str(error)):
             reject()
         raise
     expected = sorted(earned.items())
@@ -83,8 +88,11 @@ def test_every_reward_is_learned_from_once(episodes, has_next, has_time, random)
     assert learned(rows) == learned(usable_rows(rows, 1.0)) == expected
     assert np.isfinite(usable_rows(rows, 1.0).reward).all()
     tasks = rows.by_task()
-    if len(tasks) == log["unit"].n_unique():
-        assert learned(*tasks.values()) == learned(concatenate(tasks.values())) == expected
+    assert learned(*tasks.values()) == learned(concatenate(tasks.values())) == expected
+    assert learned(*(usable_rows(own, 1.0) for own in tasks.values())) == expected
+    for name, own in tasks.items():
+        assert set(log.sort("s")["unit"][own.decisions().state[:, 0].astype(int)]) == {name}
+    if len(set(rows.task)) == log["unit"].n_unique():
         fold = np.array([random.random() < 0.5 for _ in range(len(rows))])
         assert learned(rows[fold], rows[~fold]) == expected
 
@@ -211,3 +219,55 @@ def test_one_step_rows_may_share_a_time_and_need_no_state():
         small(text, state=None)
     rows = small(text, state=None, time="t", one_step=True)
     assert (rows.reward.tolist(), rows.terminal.all(), rows.left_out) == ([1, 2, 3], True, {})
+
+
+def treatments(length, n_episodes=12):
+    """Return episodes that each end in a closing row with a prize."""
+    step = np.tile(np.arange(length), n_episodes)
+    closes = step == length - 1
+    log = {"ep": np.arange(len(step)) // length, "s": step, "r": np.where(closes, 100, -1)}
+    return pl.DataFrame(log | {"end": closes, "a": [None if c else "go" for c in closes]})
+
+
+@pytest.mark.parametrize("length", [4, 60])
+@pytest.mark.parametrize("marks", [FLAGGED, {"episode": "ep"}, FLAGGED | {"episode": "ep"}])
+def test_closing_rows_that_come_first_are_refused_for_their_order(length, marks):
+    columns = {"state": "s", "action": "a", "reward": "r"} | marks
+    assert hs.read(treatments(length), **columns).reward.max() == 99
+    with pytest.raises(hs.HeadstartError, match=r"row 1,.*newest row is first.*--trust alignment"):
+        hs.read(treatments(length).reverse(), **columns)
+    hs.read(treatments(length).reverse(), **columns, trust="alignment")
+
+
+def test_a_closing_row_under_the_next_episodes_label_is_refused():
+    log = treatments(60).with_columns(ep=pl.col("ep") + pl.col("end"))
+    with pytest.raises(hs.HeadstartError, match="that episode's label"):
+        hs.read(log, state="s", action="a", reward="r", episode="ep")
+
+
+@pytest.mark.parametrize("marks", [FLAGGED, {"episode": "ep"}])
+def test_a_row_for_each_reset_shows_that_states_follow_their_actions(marks):
+    log = treatments(9).with_columns(pl.col("a").shift(), r=pl.col("r").shift().clip(-1, 0))
+    columns = {"state": "s", "action": "a", "reward": "r"} | marks
+    with pytest.raises(hs.HeadstartError, match="logged after the action"):
+        hs.read(log, **columns)
+    # The same rows are in order if the first state is logged again beside its action.
+    assert len(hs.read(log.with_columns(s=(pl.col("s") - 1).clip(0)), **columns)) >= 84
+
+
+def test_a_reward_before_any_decision_changes_no_value():
+    log = treatments(5, 40).with_columns(a=pl.when(pl.int_range(pl.len()) != 10).then("a"))
+    values = []
+    for reward in (-1e6, 1e6):
+        paid = log.with_columns(log["r"].cast(pl.Float64).scatter(10, reward))
+        rows = hs.read(paid, state="s", action="a", reward="r", episode="ep", **FLAGGED)
+        values.append(hs.FQI(1.0, random_state=0).fit(rows).q_values([[0]])[0, 0])
+    assert values == pytest.approx([96, 96])
+
+
+def test_a_unit_without_a_whole_transition_still_teaches_its_reward():
+    text = "u,s,a,r" + " old,0,safe,1 old,0,push,2" * 10 + " lost,0,push,-500"
+    tasks = small(text, task="u").by_task()
+    assert [len(rows) for rows in tasks.values()] == [19, 0]
+    model = hs.TransferFQI(0.5, method="pool").fit(tasks.pop("old"), tasks)
+    assert model.predict([[0]]).tolist() == ["safe"]

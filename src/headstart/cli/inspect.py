@@ -48,7 +48,8 @@ def _show_survey(found: dict[str, Any]) -> None:
 
 def _show_checkup(found: dict[str, Any]) -> None:
     say(
-        f"{found['transitions']:,} transitions in {found['episodes']:,} episodes, "
+        f"{found['transitions']:,} transitions in {found['episodes']:,} "
+        f"episode{'s' * (found['episodes'] != 1)}, "
         f"{found['terminal']:,} terminal. Rewards sum to {found['reward_sum']:,.6g}."
     )
     say_left_out(found["left_out"])

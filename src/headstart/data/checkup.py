@@ -30,7 +30,7 @@ def count_left_out(logs: Transitions) -> dict[str, int]:
     return dict(sum(map(Counter, logs.left_out.values()), Counter()))
 
 
-def check_up(logs: Transitions) -> dict[str, Any]:
+def check_up(logs: Transitions, gamma: float = USUAL_GAMMA) -> dict[str, Any]:
     """Return what the transitions hold, ready for JSON."""
     edges = [_edges(values) for values in logs.state.T]
     ranges = np.column_stack(
@@ -61,12 +61,12 @@ def check_up(logs: Transitions) -> dict[str, Any]:
     tasks = {} if logs.task is None else logs.by_task()
     found = describe(logs) | {
         "actions": logs.actions.tolist(),
-        "tasks": {name: describe(rows) for name, rows in tasks.items()},
+        "tasks": {name: describe(rows) for name, rows in tasks.items() if len(rows)},
         "columns": [
             _describe_column(*pair) for pair in zip(logs.columns, logs.state.T, strict=True)
         ],
     }
-    findings = examine({"": logs}, USUAL_GAMMA)[1]
+    findings = examine({"": logs}, gamma)[1]
     stops = any(finding.stops for finding in findings)
     return found | {"warnings": list_warnings(findings, [logs]), "stops_fit": stops}
 
@@ -140,7 +140,7 @@ def _log_warnings(logs: Transitions) -> Iterator[str]:
     if logs.task is not None and logs.left_out:
         present = set(map(as_text, index_labels(logs.task, "task")[0].tolist()))
         if idle := [task for task in logs.left_out if task and task not in present]:
-            yield f"These tasks gave no transition: {', '.join(idle[:10])}."
+            yield f"These tasks gave no whole transition: {', '.join(idle[:10])}."
 
 
 def _pays_alike(rows: Transitions) -> bool:

@@ -11,12 +11,12 @@ import numpy as np
 
 from headstart.arrays import Bools, Floats, Ints, Labels
 from headstart.data.actions import match_masks, read_actions, read_masks
+from headstart.data.blank_actions import refuse_blank_actions
 from headstart.data.cells import Labelled, numbers
 from headstart.data.columns import NO_STATE, Columns
 from headstart.data.labels import as_text
 from headstart.data.layout import Layout
-from headstart.data.origin import Origin
-from headstart.data.outcomes import find_outcomes, refuse_blank_choice
+from headstart.data.outcomes import find_outcomes
 from headstart.data.partial import find_places
 from headstart.data.preparation import derive, derived_columns, record
 from headstart.data.runs import Runs, find_runs
@@ -48,7 +48,7 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
     acted = actions.index[runs.order] >= 0
     succession = find_succession(layout, runs, state, next_state)
     outcomes = find_outcomes(runs, layout, acted, reward, succession.related)
-    refuse_blank_choice(table, layout, runs, outcomes)
+    refuse_blank_actions(table, layout, runs, acted, outcomes, state)
     terminal = np.ones_like(acted) if layout.one_step else outcomes.terminal
     has_reward, has_next = ~np.isnan(outcomes.reward), succession.leads_on | terminal
     reasons = {"no next state": ~has_next}
@@ -77,19 +77,16 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
         usual_step=None if layout.duration else runs.rhythm.usual,
         is_stream=succession.is_stream,
         trust=as_trust(layout.trust),
-        origin=Origin(table.files, table.file, table.row, table.clocks),
+        origin=table.origin,
     )
 
-    unit = np.zeros(len(table), np.int64) if runs.task is None else runs.task.index[runs.order]
-    starts = np.searchsorted(unit, np.arange(len(runs.task.labels) + 1 if runs.task else 0))
+    starts = np.searchsorted(runs.unit, np.arange(len(runs.task.labels) + 1 if runs.task else 0))
 
     def gather(places: Ints, episode: Labels) -> Transitions:
-        rows = following = runs.rows_at(places)
-        if next_state is None and not layout.one_step:
-            following = runs.rows_at(places + runs.continues[places])
-        parts: dict[str, Any] = {"episode": episode, "weight": np.ones(len(rows))}
-        for index, arrays in ((places, by_place), (rows, by_row), (following, by_next_row)):
-            parts |= {name: values.take(index, axis=0) for name, values in arrays.items()}
+        rows, is_linked = runs.rows_at(places), next_state is None and not layout.one_step
+        parts = _take(by_next_row, runs.rows_at(places + (runs.continues[places] & is_linked)))
+        parts |= _take(by_row, rows) | _take(by_place, places) | {"episode": episode}
+        parts.setdefault("weight", np.ones(len(rows)))
         parts["next_state"][np.flatnonzero(~parts["has_next"])] = np.nan
         if runs.task is not None:
             parts["task"] = np.repeat(runs.task.labels, np.diff(np.searchsorted(places, starts)))
@@ -98,9 +95,10 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
     idle = outcomes.idle & (not layout.one_step)
     kept = np.flatnonzero((acted & (has_reward | has_next)) | idle)
     episode, is_whole = label_episodes(layout, runs, succession, idle, kept), is_whole[kept]
-    whole, partial = (gather(kept[rows], episode[rows]) for rows in (is_whole, ~is_whole))
-    places = find_places(is_whole, episode, unit[kept])
-    return whole.replace(left_out=left_out).with_partial(partial, places)
+    places = find_places(is_whole, episode, runs.unit[kept])
+    partial = gather(kept[~is_whole], episode[~is_whole])
+    kept, episode = kept[is_whole], episode[is_whole]  # Frees the longer arrays before the peak.
+    return gather(kept, episode).replace(left_out=left_out).with_partial(partial, places)
 
 
 def file_names(table: Table) -> Labelled:
@@ -118,6 +116,11 @@ def name_files(paths: list[Path]) -> list[str]:
         return [path.name for path in bare]
     shared = os.path.commonpath([path.parent for path in bare])
     return [path.relative_to(shared).as_posix() for path in bare]
+
+
+def _take(arrays: dict[str, Any], rows: Ints) -> dict[str, Any]:
+    # `take` is the quicker for several columns, but would first spell out a broadcast constant.
+    return {name: a.take(rows, axis=0) if a.ndim > 1 else a[rows] for name, a in arrays.items()}
 
 
 def _read_states(table: Table, layout: Layout, runs: Runs) -> tuple[Columns, Floats, Floats | None]:

@@ -7,12 +7,9 @@ import numpy as np
 from headstart.arrays import Bools, Floats, Ints
 from headstart.data.layout import Layout
 from headstart.data.runs import Runs, number_runs
-from headstart.data.table import Table
 
 FEWEST_PAID = 5
 """Paid endings that it takes to show a habit of one task's, or a prize that never varies."""
-MOST_IDLE, MOST_OWNERLESS, FEWEST_BLANKS = 0.2, 0.05, 10
-"""Beyond these shares of the rows, and this count, a blank action is a choice and no lost cell."""
 
 
 @dataclass(frozen=True)
@@ -72,25 +69,8 @@ def find_outcomes(
     if is_marked or layout.one_step or runs.group[-1] > 0:
         was_cut = np.bincount(episode, runs.truncated)[episode] > 0
         is_over = terminal if layout.terminal else ~was_cut
-        task = np.zeros(len(acted), np.int64) if runs.task is None else runs.task.index[runs.order]
-        terminal |= _read_blanks(reward, (acted | idle) & ~is_last, is_last, is_over, task)
+        terminal |= _read_blanks(reward, (acted | idle) & ~is_last, is_last, is_over, runs.unit)
     return Outcomes(reward, terminal, idle, ~acted & ~follows & is_paid)
-
-
-def refuse_blank_choice(table: Table, layout: Layout, runs: Runs, outcomes: Outcomes) -> None:
-    """Refuse a log in which a blank action is common enough to stand for doing nothing."""
-    # The row that opens an episode often has no action and a reward of 0.
-    unearned = outcomes.ownerless & (outcomes.reward != 0)
-    if layout.one_step:
-        unearned = outcomes.ownerless | outcomes.idle
-    for blank, share in ((outcomes.idle, MOST_IDLE), (unearned, MOST_OWNERLESS)):
-        if (count := np.count_nonzero(blank)) >= FEWEST_BLANKS and count > share * len(table):
-            table.refuse(
-                runs.unsorted(blank),
-                layout.action[0],
-                f"this is one of {count:,} rows with a reward but no action. If a blank means "
-                'doing nothing, write a label such as "wait". Otherwise empty their rewards too.',
-            )
 
 
 def _read_blanks(

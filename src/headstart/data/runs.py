@@ -21,6 +21,7 @@ class Runs:
 
     Attributes:
         order: The table's rows, sorted; a slice of them all where they already are.
+        unit: * Numbers the tasks.
         group: * Numbers the user's episodes, across tasks.
         terminal: * Whether the task ended at the row.
         truncated: * Whether the episode was cut off after it.
@@ -32,6 +33,7 @@ class Runs:
     episode: Labelled | None
     times: Times | None
     order: Ints | slice
+    unit: Ints
     group: Ints
     terminal: Bools
     truncated: Bools
@@ -87,7 +89,7 @@ def find_runs(
     if times is not None:
         times = settle_times(table, layout, times, task, group, order)
         order = _by_time(group, times.instant, order)
-    group = group[order]
+    unit, group = unit[order], group[order]
     same = np.append(group[1:] == group[:-1], False)
     terminal, truncated = (
         flags(table, name[0])[order] if name else np.zeros(len(table), np.bool_)
@@ -107,9 +109,9 @@ def find_runs(
             # A closing row may bear the time of the last decision.
             _refuse_repeats(table, layout, order, repeated & np.append(taken()[1:] > 0, False))
         max_gap = None if layout.max_gap is None else parse_gap(layout.max_gap, times)
-        rhythm = find_rhythm(step, continues & (step > 0), unit[order], max_gap, taken)
+        rhythm = find_rhythm(step, continues & (step > 0), unit, max_gap, taken)
     marks = (terminal, truncated, continues & ~rhythm.hole)
-    return Runs(task, episode, times, order, number_runs(same), *marks, rhythm)
+    return Runs(task, episode, times, order, unit, number_runs(same), *marks, rhythm)
 
 
 def _groups(table: Table, names: tuple[str, ...], what: str) -> Labelled | None:

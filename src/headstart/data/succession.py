@@ -35,7 +35,7 @@ def find_succession(
     """Return how the rows lead on: to the row below, or to their own `next_state`."""
     duration = runs.rhythm.duration
     if duration is None or layout.one_step:
-        duration = np.ones(len(state))
+        duration = np.broadcast_to(1.0, len(state))
     has_episodes = bool(layout.episode and runs.group[-1]) or runs.truncated[:-1].any()
     is_stream = not (has_episodes or layout.one_step)
     if next_state is None:

@@ -10,7 +10,7 @@ import polars as pl
 
 from headstart.arrays import Bools, Ints
 from headstart.data.labels import fold
-from headstart.data.origin import Clocks
+from headstart.data.origin import Clocks, Origin
 from headstart.errors import HeadstartError, suggest
 
 
@@ -132,6 +132,11 @@ class Table:
         others = len(self.files) - 1
         return self.files[0] + (f" (with {others:,} more)" if others else "")
 
+    @property
+    def origin(self) -> Origin:
+        """Where the rows came from, without their cells."""
+        return Origin(self.files, self.file, self.row, self.clocks)
+
     def keep(self, rows: Bools) -> Self:
         """Return some of the rows."""
         frame = self.frame.filter(pl.Series(rows))
@@ -139,7 +144,7 @@ class Table:
 
     def place(self, index: int) -> str:
         """Return where a row is, as in `fleet.csv, row 1,204`."""
-        return f"{self.files[self.file[index]]}, row {self.row[index]:,}"
+        return self.origin.place(index)
 
     def refuse(self, bad: Bools, column: str, problem: str) -> None:
         """Raise an error about the first bad cell, if any; `{}` in `problem` shows the cell."""

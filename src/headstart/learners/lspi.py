@@ -20,6 +20,7 @@ from headstart.approximators.linear import add_ridge, check_penalty, count_featu
 from headstart.arrays import Bools, Floats
 from headstart.checks import check_counts
 from headstart.data.encoder import Encoder
+from headstart.data.screening import screen_log
 from headstart.data.transitions import Transitions
 from headstart.errors import ConvergenceWarning
 from headstart.learners.base import Learner, as_inputs, check_gamma, usable_rows
@@ -105,7 +106,7 @@ class LSPI(Learner):
 
     def fit(self, transitions: Transitions) -> Self:
         """Learn a policy from the transitions."""
-        rows = usable_rows(transitions, self.gamma)
+        rows = usable_rows(screen_log(transitions, self.gamma), self.gamma)
         check_penalty(self.penalty)
         check_gamma(self.gamma, rows)
         check_counts(1, max_iterations=self.max_iterations)

@@ -1,6 +1,6 @@
 """The report on a whole fleet."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from headstart.arrays import Floats
 from headstart.data.labels import as_text
+from headstart.data.screening import examine
 from headstart.data.transitions import Transitions
 from headstart.evaluation.verdict import LOGGED, Verdict
 from headstart.learners.summary import ORIGINS, tell_untried
@@ -29,6 +30,7 @@ class FleetReport(Page):
         verdicts: What `judge` found for each unit, if it was asked.
         command: The command that repeats the run.
         left_out: The rows that gave no transition, by reason.
+        warnings: What the checks found in the logs; by default, the cells that they mend.
     """
 
     template = "fleet.html"
@@ -41,10 +43,15 @@ class FleetReport(Page):
         *,
         command: str = "",
         left_out: Mapping[str, int] | None = None,
+        warnings: Sequence[str] | None = None,
     ) -> None:
         self.names, self.model, self.command = model.tasks_, model, command
         self.tasks = {as_text(name): rows for name, rows in tasks.items()}
         self.verdicts, self.left_out = verdicts or {}, left_out or {}
+        if warnings is None:
+            findings = examine(self.tasks, model.gamma)[1]
+            warnings = [str(finding) for finding in findings if not finding.stops]
+        self.warnings = warnings
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
@@ -69,7 +76,8 @@ class FleetReport(Page):
 
     def _unit(self, at: int, name: str) -> dict[str, Any]:
         unit, rows = self.model.units_[name], self.tasks[name]
-        sample = Sample.of(unit.policy, rows[:: 1 + len(rows) // 1_000])
+        some = rows[:: 1 + len(rows) // 1_000] if len(rows) else rows.decisions()
+        sample = Sample.of(unit.policy, some)
         lent = {source: use.effective_rows for source, use in unit.sources.items()}
         lenders = sorted(filter(lent.__getitem__, lent), key=lent.__getitem__, reverse=True)
         likeness = np.where(np.arange(len(self.names)) == at, -np.inf, self._similarity[at])

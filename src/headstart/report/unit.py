@@ -1,6 +1,6 @@
 """The report on one unit's policy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,7 @@ class Report(Page):
         name: What to call the unit.
         command: The command that repeats the run.
         left_out: The rows that gave no transition, by reason; by default the target's.
+        warnings: What the checks found in the logs; by default, what they find in the target.
     """
 
     template = "unit.html"
@@ -48,6 +49,7 @@ class Report(Page):
         name: str = "",
         command: str = "",
         left_out: Mapping[str, int] | None = None,
+        warnings: Sequence[str] | None = None,
     ) -> None:
         if not isinstance(model, FQI | TransferFQI) or not hasattr(model, "policy_"):
             raise HeadstartError("A report needs a fitted `FQI` or `TransferFQI`.")
@@ -62,6 +64,7 @@ class Report(Page):
         self.sources = dict(sorted(uses.items(), key=lambda item: -item[1].effective_rows))
         self.findings = Findings(model.policy_, learned, self.target)
         self.left_out = left_out or ({} if target is None else count_left_out(target))
+        self.warnings = warnings
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
@@ -93,13 +96,16 @@ class Report(Page):
     def facts(self) -> dict[str, Any]:
         """Return what the template needs."""
         policy = self.findings.policy
+        checkup = None if self.target is None else check_up(self.target, policy.gamma)
+        own_warnings = checkup["warnings"] if checkup else ()
         return {
             **vars(self),
             "policy": policy,
             "choice": tell_choice(self.model.choice_),
             "untried": tell_untried(getattr(self.model, "untried_actions_", ()), policy),
             "leading": [policy.columns[at].name for at in self.findings.importance],
-            "checkup": None if self.target is None else check_up(self.target),
+            "checkup": checkup,
+            "warnings": own_warnings if self.warnings is None else self.warnings,
             "names": {"policy": POLICY, "logged": LOGGED, "alone": ALONE},
         }
 

@@ -15,7 +15,7 @@ from headstart.arrays import Floats, Labels, Seed
 from headstart.data.columns import recode
 from headstart.data.labels import as_text
 from headstart.data.privacy import Holders, with_own_zone
-from headstart.data.screening import screen_fleet, screen_log
+from headstart.data.screening import refuse, screen_log, sift_fleet, warn_of_mending
 from headstart.data.transitions import Transitions, align
 from headstart.errors import ConvergenceWarning, HeadstartError
 from headstart.learners.base import Estimator, as_inputs, usable_rows
@@ -197,9 +197,12 @@ def _screen(
     named = {as_text(name): rows for name, rows in tasks.items()}
     if len(named) < len(tasks) or "" in named:
         raise HeadstartError("Every task needs a name of its own.")
+    passed, findings = sift_fleet(named, gamma)
+    warn_of_mending(findings)
     usable, failures = {}, {}
-    for name, rows in screen_fleet(named, gamma).items():
+    for name, rows in passed.items():
         try:
+            refuse([replace(finding, task="") for finding in findings if finding.task == name])
             usable_rows(rows, gamma)
         except HeadstartError as error:
             failures[name] = str(error)

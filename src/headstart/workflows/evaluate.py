@@ -63,7 +63,7 @@ def evaluate_logs(
                 f'This is a fleet\'s policy, but the log has no column "{policy.task_column}". '
                 "Name its column of units with --task, or its one unit with --target."
             )
-        every = {policy.task_name(name): own for name, own in rows.by_task().items()}
+        every = {policy.task_name(name): own for name, own in rows.by_task().items() if len(own)}
         skipped = [name for name in {**every, **rows.left_out} if name in policy.failures]
         step = one.preparation.get("step")
         tasks = {n: own.in_steps_of(step) for n, own in every.items() if n not in policy.failures}
@@ -87,6 +87,8 @@ def evaluate_logs(
         if (name := own_name if target is None else target) is not None:
             target, own, _ = split_tasks(rows, name, hint="Choose another with --target.")
             rows = rows if own is None else own
+            if not len(rows):
+                raise HeadstartError(f'No row of the task "{target}" gives a whole transition.')
     one = policy.policy(target) if isinstance(policy, FleetPolicy) else policy
     rows = rows.in_steps_of(one.preparation.get("step"))
     value, behaviour = (evaluate(each, rows, gamma=one.gamma, **settings) for each in (one, None))

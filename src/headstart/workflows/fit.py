@@ -76,7 +76,9 @@ class Fit:
 
         name = f"{kind} {self.target_name}" if self.target_name else ""
         fitted = (self.model, self.target, self.verdict)
-        return Report(*fitted, name=name, command=command, left_out=self.left_out)
+        return Report(
+            *fitted, name=name, command=command, left_out=self.left_out, warnings=self.warnings
+        )
 
     def summary(self) -> dict[str, Any]:
         """Return what was read and borrowed, ready for JSON."""
@@ -197,7 +199,7 @@ def split_tasks(
     known = Vocabulary([*tasks, *(name for name in left_out if name not in tasks)])
     position = known.find(target)
     name = as_text(target if position < 0 else known.labels[position])
-    if new and name in tasks:
+    if new and len(tasks.get(name, ())):
         raise HeadstartError(f'The task "{name}" has rows in the log. Drop --new to use them.')
     if not new and name not in tasks:
         problem = f'The log has no task "{name}". {suggest(name, tasks)}'

@@ -7,7 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from headstart.cluster import run_jobs
-from headstart.data.checkup import count_left_out
+from headstart.data.checkup import count_left_out, list_warnings
+from headstart.data.screening import sift_fleet
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.evaluation.verdict import Verdict
@@ -15,7 +16,7 @@ from headstart.files import PathLike
 from headstart.policy.fleet import FleetPolicy
 from headstart.transfer.multi_task_fqi import MultiTaskFQI, UnitWarning
 from headstart.transfer.transfer_fqi import TransferFQI
-from headstart.workflows.fit import for_json, screen_aloud, try_judging
+from headstart.workflows.fit import for_json, try_judging
 from headstart.workflows.remembering import remember
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class FleetFit:
         from headstart.report.fleet import FleetReport
 
         fitted = (self.model, self.tasks, self.verdicts)
-        return FleetReport(*fitted, command=command, left_out=self.left_out)
+        return FleetReport(*fitted, command=command, left_out=self.left_out, warnings=self.warnings)
 
     def summary(self) -> dict[str, Any]:
         """Return what was read and what became of each unit, ready for JSON."""
@@ -93,7 +94,8 @@ def fit_fleet(
         raise HeadstartError("Name the column that tells the units apart with --task.")
     if verdict and method not in JUDGED_AS:
         raise HeadstartError(f"A fleet's verdicts need one of the methods {', '.join(JUDGED_AS)}.")
-    tasks, said = screen_aloud(logs.by_task(), gamma, [logs])
+    tasks, findings = sift_fleet(logs.by_task(), gamma)
+    said = list_warnings((finding for finding in findings if not finding.stops), [logs])
     tasks |= {name: logs[:0] for name in logs.left_out if name and name not in tasks}
     settings: dict[str, Any] = {"method": method, "n_jobs": n_jobs, "random_state": seed}
     with warnings.catch_warnings():

@@ -16,12 +16,14 @@ class Finding:
         task: The task in whose rows it was found, or "".
         text: The evidence, and the remedy or what was done.
         stops: Whether a fit is refused for it.
+        is_shared: Whether its cause is likely to be in the other tasks too.
     """
 
     check: str
     task: str
     text: str
     stops: bool
+    is_shared: bool = False
 
     def __str__(self) -> str:
         whose = f'Task "{self.task}": ' * bool(self.task)

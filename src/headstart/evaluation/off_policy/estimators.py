@@ -8,6 +8,8 @@ import numpy as np
 
 from headstart.arrays import Seed
 from headstart.compiled import count_threads, one_blas_thread
+from headstart.data.screening import screen_reading
+from headstart.data.screening.findings import SuspectLogError
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError, suggest
 from headstart.evaluation.off_policy.episodes import Episodes, find_starts
@@ -65,6 +67,7 @@ def evaluate(
     # The policy's γ is for the usual step of the log that it learned from.
     preparation = getattr(policy, "preparation", {})
     rows = check_transitions(transitions).in_steps_of(preparation.get("step"))
+    screen_reading(rows, gamma)
     if "zone" in preparation:
         from headstart.data.timekeeping import on_clock_of
 
@@ -95,6 +98,8 @@ def evaluate_each(
     for name in track(tasks, "Evaluating units", len(tasks)):
         try:
             estimates[name] = evaluate(policies[name], tasks[name], **settings)
+        except SuspectLogError:
+            raise  # It names the task.
         except HeadstartError as error:
             raise HeadstartError(f'Task "{name}": {error}') from None
     return estimates

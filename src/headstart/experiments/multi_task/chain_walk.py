@@ -31,7 +31,7 @@ def run(rng: np.random.Generator) -> Iterator[Row]:
         chain = ChainWalk(n_states)
         best, rows = policy_iteration(chain.mdp()), collect(chain, SIZES[-1], seed=rng)
         for size in SIZES:
-            model = LSPI(chain.gamma, features=features).fit(rows[:size])
+            model = LSPI(chain.gamma, features=features).fit(rows[:size].trusting())
             chosen = best.q[np.arange(n_states), model.predict(chain.test_starts())]
             is_optimal = chosen >= best.values - 1e-6
             yield {

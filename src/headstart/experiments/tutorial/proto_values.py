@@ -57,7 +57,7 @@ def _one_target(rng: np.random.Generator) -> Iterator[Row]:
                 "source's basis": basis.stretched(cells) if len(cells) > 100 else basis,
                 "radial basis": _radial_basis(cells),
             }
-            rows = evenly_weighted(log[:size])
+            rows = evenly_weighted(log[:size]).trusting()
             for method, features in arms.items():
                 phi = features(cells[free])
                 learner = LSPI(0.9, features=features, penalty=0.03 * np.mean(np.sum(phi**2, 0)))
