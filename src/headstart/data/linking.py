@@ -85,7 +85,7 @@ def link_rows(table: Table, layout: Layout, task: Labelled | None = None) -> Tra
     def gather(places: Ints, episode: Labels) -> Transitions:
         rows, is_linked = runs.rows_at(places), next_state is None and not layout.one_step
         parts = _take(by_next_row, runs.rows_at(places + (runs.continues[places] & is_linked)))
-        parts |= _take(by_row, rows) | _take(by_place, places) | {"episode": episode}
+        parts |= _take(by_place, places) | _take(by_row, rows) | {"episode": episode}
         parts.setdefault("weight", np.ones(len(rows)))
         parts["next_state"][np.flatnonzero(~parts["has_next"])] = np.nan
         if runs.task is not None:
