@@ -2,6 +2,7 @@ import os
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -39,7 +40,7 @@ def test_a_fleet_fit_on_a_cluster_equals_the_local_one(cluster):
     assert cluster.scheduler.n_tasks >= len(tasks)
 
 
-def test_data_reaches_each_worker_once_and_outlives_a_stopped_worker(cluster, tmp_path):
+def test_work_and_data_reach_each_worker_once_and_outlive_a_stopped_worker(cluster, tmp_path):
     def arrive(number):
         with (tmp_path / "arrivals").open("a") as file:
             file.write(f"{os.getpid()}\n")
@@ -49,16 +50,17 @@ def test_data_reaches_each_worker_once_and_outlives_a_stopped_worker(cluster, tm
         def __reduce__(self):
             return arrive, (7,)
 
-    def work(entries):
+    def work(more, entries):
         (tmp_path / f"busy-{os.getpid()}").touch()
         while not (tmp_path / "go").exists():
             time.sleep(0.01)
-        return sum(entries.values()), os.getpid()
+        return more + sum(entries.values()), os.getpid()
 
     def run():
         data = {"seven": Counted(), **{str(i): i for i in range(12)}}
         with scheduler(cluster.scheduler_address):
-            return run_jobs(work, [["seven", str(i)] for i in range(12)], data, -1, "Adding")
+            jobs = [["seven", str(i)] for i in range(12)]
+            return run_jobs(partial(work, Counted()), jobs, data, -1, "Adding")
 
     with ThreadPoolExecutor(1) as background:
         running = background.submit(run)
@@ -74,10 +76,12 @@ def test_data_reaches_each_worker_once_and_outlives_a_stopped_worker(cluster, tm
             (tmp_path / "go").touch()
         sums, workers = zip(*running.result(60), strict=True)
 
-    assert sums == tuple(range(7, 19))
+    assert sums == tuple(range(14, 26))
     assert not {stopped, os.getpid()} & set(workers)
     arrivals = map(int, (tmp_path / "arrivals").read_text().split())
-    assert sorted(pid for pid in arrivals if pid != os.getpid()) == sorted({stopped, *workers})
+    assert sorted(pid for pid in arrivals if pid != os.getpid()) == sorted(
+        [*{stopped, *workers}] * 2
+    )
     with Client(cluster) as client:
         held = client.run(lambda: len(__import__("headstart.cluster").cluster._held))
     assert set(held.values()) == {0}

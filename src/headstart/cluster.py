@@ -18,8 +18,10 @@ from headstart.progress import track
 Data = TypeVar("Data")
 Result = TypeVar("Result")
 
-_held: dict[tuple[str, int], Mapping[str, Any]] = {}
-"""The data of running jobs that this process holds, by a token for the run and its holder."""
+Run = tuple[Callable[[dict[str, Any]], Any], Mapping[str, Any]]
+
+_held: dict[tuple[str, int], Run] = {}
+"""The work and data of running jobs in this process, by a token for the run and its holder."""
 
 
 @contextmanager
@@ -61,7 +63,8 @@ def run_jobs(
 ) -> list[Result]:
     """Return, for each job, `work` applied to the entries of `data` that the job names.
 
-    BLAS runs on one thread, so that the results are the same wherever the jobs run.
+    Both reach each worker once, so `work` may hold a large model. BLAS runs on one thread, so
+    that the results are the same wherever the jobs run.
     """
     client = getattr(get_active_backend(prefer="threads")[0], "client", None)
     with ExitStack() as stack:
@@ -69,8 +72,8 @@ def run_jobs(
         if client is None:
             calls = [partial(_run, work, {name: data[name] for name in job}) for job in jobs]
         else:
-            token = stack.enter_context(_on_every_worker(client, data))
-            calls = [partial(_run_on_held, work, token, job) for job in jobs]
+            token = stack.enter_context(_on_every_worker(client, (work, data)))
+            calls = [partial(_run_on_held, token, job) for job in jobs]
         parallel = Parallel(n_jobs, prefer="threads", return_as="generator", batch_size=1)
         return list(track(parallel(delayed(call)() for call in calls), description, len(calls)))
 
@@ -80,16 +83,14 @@ def _run(work: Callable[[dict[str, Data]], Result], entries: dict[str, Data]) ->
         return Context().run(work, entries)  # A fresh context has no progress bars.
 
 
-def _run_on_held(
-    work: Callable[[dict[str, Any]], Result], token: str, names: Sequence[str]
-) -> Result:
-    data = next(data for (run, _), data in _held.copy().items() if run == token)
+def _run_on_held(token: str, names: Sequence[str]) -> Any:
+    work, data = next(run for (key, _), run in _held.copy().items() if key == token)
     return _run(work, {name: data[name] for name in names})
 
 
 @contextmanager
-def _on_every_worker(client: Any, data: Mapping[str, Any]) -> Iterator[str]:
-    """Give the data to each worker once, including any that joins or restarts meanwhile.
+def _on_every_worker(client: Any, run: Run) -> Iterator[str]:
+    """Give the work and its data to each worker once, even one that joins or restarts later.
 
     Data that is merely scattered dies with the workers that hold it. The scheduler keeps a
     plugin, and hands it to each newcomer.
@@ -100,21 +101,21 @@ def _on_every_worker(client: Any, data: Mapping[str, Any]) -> Iterator[str]:
 
     class Holder(WorkerPlugin):  # type: ignore[misc]
         def setup(self, worker: Any) -> None:
-            self.limits = _hold(token, id(worker), data)
+            self.limits = _hold(token, id(worker), run)
 
         def teardown(self, worker: Any) -> None:
             _release(token, id(worker), self.limits)
 
     with ExitStack() as stack:
         # Held here too, because joblib keeps the work local if the cluster has a single thread.
-        stack.callback(_release, token, 0, _hold(token, 0, data))
+        stack.callback(_release, token, 0, _hold(token, 0, run))
         client.register_plugin(Holder(), name=token)
         stack.callback(client.unregister_worker_plugin, token)
         yield token
 
 
-def _hold(token: str, holder: int, data: Mapping[str, Any]) -> Any:
-    _held[token, holder] = data
+def _hold(token: str, holder: int, run: Run) -> Any:
+    _held[token, holder] = run
     return threadpool_limits(1)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from headstart.cluster import run_jobs
@@ -19,10 +20,15 @@ from headstart.transfer.samples.methods import find_method
 from headstart.transfer.transfer_fqi import TransferFQI
 from headstart.transfer.untried import untried_actions
 
+WILDEST = 30
+"""A task stays out of the shared model if its values stray so many times further than is usual."""
+
 
 @dataclass(frozen=True)
 class EachTask:
     """Run `TransferFQI` for each task, with the tasks on its shortlist as the sources.
+
+    With the default method, one `FleetModel` serves them all.
 
     Args:
         method: As for `TransferFQI`.
@@ -36,10 +42,12 @@ class EachTask:
         """Fit each task as a job of its own."""
         settings = learner.get_params(deep=False)
         method, seed = find_method(self.method), settings["random_state"]
-        if isinstance(method, Auto):  # One model serves every task.
-            model = FleetModel(n_jobs=learner.n_jobs, random_state=seed).fit(tasks)
-            method = replace(method, model=model)
         lists = self.shortlist(tasks, seed)
+        if isinstance(method, Auto) and any(lists.values()):
+            usual = _of_usual_size(tasks)
+            if 0 < len(usual) < len(tasks):
+                lists |= self.shortlist(usual, seed)
+            method = replace(method, model=_shared_model(usual, learner))
         jobs = [[name, *sources] for name, sources in lists.items()]
         work = partial(_fit_unit, {**settings, "n_jobs": 1}, method)
         units = run_jobs(work, jobs, tasks, learner.n_jobs, "Fitting units")
@@ -64,13 +72,38 @@ class Pooled:
         return UnitFits(units)
 
 
+def _of_usual_size(tasks: Mapping[str, Transitions]) -> dict[str, Transitions]:
+    """Return the tasks whose rewards and states would not drown the others' in one model."""
+    amounts = [column.categories is None for column in next(iter(tasks.values())).columns]
+    values = [
+        np.ma.masked_invalid(np.column_stack([rows.reward, rows.state[:, amounts]]))
+        for rows in tasks.values()
+    ]
+    centre = np.ma.median(np.ma.stack([np.ma.median(own, axis=0) for own in values]), axis=0)
+    sizes = np.ma.masked_equal(np.ma.stack([abs(own - centre).mean(axis=0) for own in values]), 0)
+    is_wild = (sizes > WILDEST * np.ma.median(sizes, axis=0)).filled(False).any(axis=1)
+    return {
+        name: rows for (name, rows), wild in zip(tasks.items(), is_wild, strict=True) if not wild
+    }
+
+
+def _shared_model(tasks: Mapping[str, Transitions], learner: FQI) -> FleetModel | None:
+    """Return one model of all the tasks, or None if each must fit its own."""
+    model = FleetModel(n_jobs=learner.n_jobs, random_state=learner.random_state)
+    try:
+        return model.fit({name: rows[rows.weight > 0] for name, rows in tasks.items()})
+    except Exception:  # The units' own fits then show whose rows are at fault.
+        return None
+
+
 def _fit_unit(
     settings: dict[str, Any], method: SampleMethod, tasks: dict[str, Transitions]
 ) -> UnitFit | str:
     """Fit the first task, with the others as sources."""
     own, *others = tasks
-    if isinstance(method, Auto):
-        method = replace(method, unit=own)
+    if isinstance(method, Auto) and method.model is not None:
+        is_held = own in method.model.tasks_
+        method = replace(method, unit=own) if is_held else replace(method, model=None)
     try:
         model = TransferFQI(**settings, method=method)
         model.fit(tasks[own], {name: tasks[name] for name in others})

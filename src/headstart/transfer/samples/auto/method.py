@@ -36,7 +36,8 @@ class Auto:
 
     Args:
         model: A model that already holds the sources, under their names.
-        unit: The target's name in that model, if it holds the target too.
+        unit: The target's name in that model, if it holds the target too. The policy may then list
+            other units' private categories, which `MultiTaskFQI` takes out.
     """
 
     aligns: bool = True
@@ -59,10 +60,12 @@ class Auto:
     ) -> Borrowed:
         """Return the target's model, its rows, and the sources' as it would have logged them."""
         space = Space.of_units([*sources.values(), target])
+        if (fleet := self._known(space, target, sources)) and TARGET in fleet.place:
+            space = fleet.fit.shared.space
         own = space.holding(target[target.weight > 0])
         logs = {name: space.holding(rows) for name, rows in sources.items()}
         with one_blas_thread():
-            fleet = self._known(space, own, logs) or _fit(space, logs, rng, n_threads)
+            fleet = fleet or _fit(space, logs, rng, n_threads)
             findings = self._screen(fleet, own, list(logs), rng, n_threads)
             kept = {
                 name: findings[name].mend(rows, fleet.fit.shared.space)
@@ -73,9 +76,13 @@ class Auto:
             if not kept:
                 return Borrowed(combine(target, {}), uses)
             taught = {name: findings[name].teaching(rows) for name, rows in kept.items()}
-            if not all(finding.is_plain for finding in findings.values()):
+            if TARGET in fleet.place:  # A whole fleet's model holds unlike units in any case.
+                serves = all(findings[name].counterpart is None for name in kept)
+            else:
+                serves = all(finding.is_plain for finding in findings.values())
+            if not serves:
                 space = Space.of_units([*taught.values(), own])
-                fleet = _fit(space, taught, rng, n_threads)
+                fleet, own = _fit(space, taught, rng, n_threads), space.holding(own)
             if TARGET not in fleet.place:
                 joined = fleet.fit.with_new_unit(space, own, rng, n_threads)
                 if joined is None:
@@ -98,9 +105,9 @@ class Auto:
         if self.model is None:
             return None
         theirs, tasks = self.model.fit_.shared.space, self.model.tasks_
-        is_alike = (
-            theirs.columns == space.columns and theirs.actions.tolist() == space.actions.tolist()
-        )
+        # A model that holds the target knows its categories, and perhaps other units' as well.
+        reads_alike = self.unit is not None or theirs.columns == space.columns
+        is_alike = reads_alike and theirs.actions.tolist() == space.actions.tolist()
         steps = {rows.usual_step for rows in (target, *tasks.values())} - {None}
         if not is_alike or len(steps) > 1 or not sources.keys() <= tasks.keys():
             return None
