@@ -142,9 +142,10 @@ def _guess(columns: list[dict[str, Any]], frame: pl.DataFrame) -> dict[str, Any]
         guess["action"] = "ACTION" if key is None else free.pop(key)["name"]
     if "cost" not in guess:
         guess.setdefault("reward", "REWARD")
-    shares_times = "time" in guess and frame.select(guess["time"]).is_duplicated().any()
+    moments = frame[np.hstack([guess.get(part, []) for part in ("task", "time")]).tolist()]
+    shares_times = "time" in guess and moments.is_duplicated().any()
     is_trial = _key(guess.get("reward", "")) in _RESPONSES
-    is_trial |= "probability" in guess and shares_times and "task" not in guess
+    is_trial |= "probability" in guess and shares_times
     if is_trial and not guess.keys() & {"episode", "terminal"}:
         guess["one_step"] = True
     pairs = [
