@@ -103,7 +103,9 @@ class Ensemble:
             network = self.members[member]
             own = np.flatnonzero(is_new & (examples.fold != member))
             some = own[:: 1 + len(own) // MOST_JUDGED_ROWS]
-            vector = self._infer_vector(network, examples.inputs[some], targets[some], seeds[member])
+            vector = self._infer_vector(
+                network, examples.inputs[some], targets[some], seeds[member]
+            )
             return network.with_vectors(np.vstack([network.vectors, vector]))
 
         def tune(member: int) -> Network:
@@ -116,8 +118,11 @@ class Ensemble:
             return placed
         tuned = replace(self, members=tuple(in_threads(tune, range(len(seeds)), n_threads)))
         own = examples[is_new]
-        before, after = (each.for_unit(n_units, own).held_out_losses(own) for each in (placed, tuned))
-        if P.get("v"): print("   tune", round(z_score(before - after), 1), (before - after).mean().round(2))
+        before, after = (
+            each.for_unit(n_units, own).held_out_losses(own) for each in (placed, tuned)
+        )
+        if P.get("v"):
+            print("   tune", round(z_score(before - after), 1), (before - after).mean().round(2))
         return tuned if z_score(before - after) > P.get("tz", 1.5) else placed
 
     def for_unit(self, unit: int, own: Examples | None = None) -> Self:
@@ -209,7 +214,9 @@ class Ensemble:
         means = outputs[:, : len(self.scale)]
         errors = targets[some] - np.where(self.is_binary, expit(means), means)
         is_known = ~np.isnan(errors).all(axis=0)
-        usual = np.where(self.is_binary[is_known], np.nanstd(targets[some][:, is_known], axis=0) + 0.05, 1)
+        usual = np.where(
+            self.is_binary[is_known], np.nanstd(targets[some][:, is_known], axis=0) + 0.05, 1
+        )
         noise = (np.nanmedian(np.abs(errors[:, is_known]), axis=0) / 0.67 / usual).clip(0, 1)
         decay = P.get("d0", LEAST_DECAY) + P.get("d1", DECAY_PER_NOISE) * float(
             np.mean(noise ** P.get("dp", 1))
@@ -235,7 +242,10 @@ class Ensemble:
             [np.tile(inputs, (len(vectors), 1)), vectors.repeat(len(inputs), 0)]
         )
         losses = self._losses(network(tried), np.tile(targets, (len(vectors), 1)))
-        return np.asarray(softmax(-losses.reshape(len(vectors), -1).sum(axis=1) * P.get('temp', 0.5)) @ vectors, np.float32)
+        return np.asarray(
+            softmax(-losses.reshape(len(vectors), -1).sum(axis=1) * P.get("temp", 0.5)) @ vectors,
+            np.float32,
+        )
 
     def _correct(self, network: Network, own: Examples) -> None:
         """Add to the last layer a Bayesian linear regression of one unit's errors."""
@@ -247,7 +257,11 @@ class Ensemble:
                 weight = own.weight[known] / (error[known] + np.median(error[known])) ** 2
                 # The network's own prediction is a combination of the basis, so it can get a gain.
                 third, direct = (layer[:, outcome] for layer in network.layers[2:])
-                whole = np.concatenate([third, direct + self.trend[:, outcome] / self.scale[outcome]])
-                shift = shrunk_regression(basis[known], left[known, outcome], weight, whole, len(third))
+                whole = np.concatenate(
+                    [third, direct + self.trend[:, outcome] / self.scale[outcome]]
+                )
+                shift = shrunk_regression(
+                    basis[known], left[known, outcome], weight, whole, len(third)
+                )
                 third += shift[: len(third)]
                 direct += shift[len(third) :]

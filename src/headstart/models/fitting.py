@@ -99,7 +99,9 @@ class Sample:
         weight = self.weight
         if outcomes is self.payoff and (ends := self.ending[:, 0] == 1).any():
             # The reward at an ending has an output of its own, which rare rows must teach.
-            weight = weight * np.where(ends, max(1, P.get("endw", ENDING_SHARE) / ends.mean()) ** 1, 1)
+            weight = weight * np.where(
+                ends, max(1, P.get("endw", ENDING_SHARE) / ends.mean()) ** 1, 1
+            )
         return Examples(inputs, outcomes, self.unit, weight, self.fold)
 
     def inputs(self, space: Space) -> Singles:

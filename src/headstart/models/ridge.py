@@ -25,13 +25,25 @@ def linear_trend(inputs: Singles, outcomes: Floats, is_binary: Bools) -> tuple[F
         rows = known[:, alike[0]]
         x, y = inputs[rows].astype(np.float64), outcomes[np.ix_(rows, alike)]
         level = np.median(y, axis=0)
-        trend[:, alike] = np.linalg.solve(x.T @ x + np.eye(x.shape[1]) * (1 + P.get('tl', 0.03) * len(x) * (outcomes.shape[1] == 3 and bool(np.nanmax(outcomes[:, 2], initial=1) == 1))), x.T @ (y - level))
+        trend[:, alike] = np.linalg.solve(
+            x.T @ x
+            + np.eye(x.shape[1])
+            * (
+                1
+                + P.get("tl", 0.03)
+                * len(x)
+                * (outcomes.shape[1] == 3 and bool(np.nanmax(outcomes[:, 2], initial=1) == 1))
+            ),
+            x.T @ (y - level),
+        )
         scale[alike] = (y - level - x @ trend[:, alike]).std(axis=0)
         trend[0, alike] += level
     return trend, scale
 
 
-def shrunk_regression(basis: Floats, errors: Floats, weight: Floats, prediction: Floats, n_hidden: int) -> Floats:
+def shrunk_regression(
+    basis: Floats, errors: Floats, weight: Floats, prediction: Floats, n_hidden: int
+) -> Floats:
     """Return the coefficients of a network's errors, on its last hidden layer and then its inputs.
 
     Few rows can support only a simple correction. So ridge regressions on a constant with the
@@ -46,11 +58,17 @@ def shrunk_regression(basis: Floats, errors: Floats, weight: Floats, prediction:
     ways = [(np.column_stack([constant, gain]), 0.0), (constant[:, None], 0.0)]
     ways += [(np.column_stack([constant, gain, inputs]), 0.0), (every, 0.0)]
 
-    evidence, fits = [-len(errors) / 2 * np.log(total + 1e-12) + P.get("sur", SURPRISE)], [0 * constant]
+    evidence, fits = (
+        [-len(errors) / 2 * np.log(total + 1e-12) + P.get("sur", SURPRISE)],
+        [0 * constant],
+    )
     for directions, rarity in ways:
         eigenvalues, axes = np.linalg.eigh(directions.T @ gram @ directions)
         eigenvalues, axes = eigenvalues.clip(0), directions @ axes
-        along, penalties = moments @ axes, eigenvalues.sum() / len(errors) * PENALTIES[:, None] + 1e-12
+        along, penalties = (
+            moments @ axes,
+            eigenvalues.sum() / len(errors) * PENALTIES[:, None] + 1e-12,
+        )
         left = (total - (along**2 / (eigenvalues + penalties)).sum(axis=1)).clip(1e-12)
         each = -(len(errors) * np.log(left) + np.log1p(eigenvalues / penalties).sum(axis=1)) / 2
         evidence += list(each - rarity - np.log(len(PENALTIES)))

@@ -122,4 +122,4 @@ class UnitModel:
 
 def with_arrival(space: Space, inputs: Singles, arrival: Floats) -> Singles:
     """Return the inputs of the dynamics, followed by the expected next features."""
-    return np.column_stack([inputs, P.get('arr', 1) * space.standardise(arrival)[:, 1:]])
+    return np.column_stack([inputs, P.get("arr", 1) * space.standardise(arrival)[:, 1:]])
