@@ -9,7 +9,7 @@ chance expit(μₖ). Member k never sees the rows of fold k, so it can be tested
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -26,9 +26,24 @@ N_MEMBERS, N_UNIT_NUMBERS = 4, 3
 RATE, TUNING_RATE = 0.01, 0.003
 JITTER = 0.1
 """Noise on the units' vectors in training, so that a vector between two others makes sense."""
-LEAST_DECAY, DECAY_PER_NOISE = 0.03, 0.1
-"""As in ridge regression, the noisier the outcomes, the more the weights are shrunk."""
+LEAST_DECAY, DECAY_PER_NOISE, SPARSITY_PER_NOISE = 0.03, 0.1, 1.0
+"""As in ridge and lasso, the noisier the outcomes, the more the weights are shrunk."""
+TUNING_PROOF = 1.5
+"""Tuning to a new unit is kept if its held-out rows gain so many standard errors."""
 N_BLENDS, MOST_JUDGED_ROWS = 24, 300
+
+
+class Size(NamedTuple):
+    """A hidden layer's width, the share of the usual steps of training, and the members."""
+
+    width: int
+    effort: float
+    n_members: int
+
+    def n_steps(self, n_rows: int) -> int:
+        """Return the steps of training: about forty passes over a few rows, and fewer over many."""
+        usual = min(200 + P.get("ep", 0.3) * n_rows, P.get("steps", 2_300) + 0.02 * n_rows)
+        return max(int(self.effort * usual), 200)
 
 
 @dataclass(frozen=True)
@@ -66,24 +81,24 @@ class Ensemble:
         examples: Examples,
         is_binary: Bools,
         n_units: int,
-        width: int,
-        n_steps: int,
-        seeds: list[np.random.Generator],
+        size: Size,
+        rng: np.random.Generator,
         n_threads: int,
+        n_linear: int | None = None,
     ) -> Self:
-        """Train one member for each seed."""
-        fitted = cls(*linear_trend(examples.inputs, examples.outcomes, is_binary), is_binary, ())
+        """Train the members. The trend reads the first `n_linear` inputs; by default, all."""
+        trend, scale = linear_trend(examples.inputs, examples.outcomes, is_binary, n_linear)
+        fitted, seeds = cls(trend, scale, is_binary, ()), rng.spawn(size.n_members)
         targets, losses = fitted._targets(examples), np.where(is_binary, LOGISTIC, SCALED)
+        rates = annealed(RATE, size.n_steps(len(targets)))
 
         def train(member: int) -> Network:
-            rng = seeds[member]
             shape = examples.inputs.shape[1], losses
-            network = Network.draw(*shape, rng, n_units, P.get("zd", N_UNIT_NUMBERS), width)
-            network.vectors[:] = rng.normal(0, JITTER, network.vectors.shape)
-            for rates in np.array_split(
-                annealed(P.get("lr", RATE), n_steps), [n_steps // 6, n_steps // 2]
-            ):
-                fitted._train(network, examples, targets, member, rates, rng)
+            network = Network.draw(*shape, seeds[member], n_units, N_UNIT_NUMBERS, size.width)
+            network.vectors[:] = seeds[member].normal(0, JITTER, network.vectors.shape)
+            # The noise is measured anew for each part, as more of it turns out to be signal.
+            for part in np.split(rates, [len(rates) // 6, len(rates) // 2]):
+                fitted._train(network, examples, targets, member, part, seeds[member])
             return network
 
         return replace(fitted, members=tuple(in_threads(train, range(len(seeds)), n_threads)))
@@ -91,13 +106,13 @@ class Ensemble:
     def with_new_unit(self, examples: Examples, rng: np.random.Generator, n_threads: int) -> Self:
         """Return the regression with one more unit, whose rows are among the examples.
 
-        Its vector starts as the blend of the others' that best predicts its rows. Then the whole
-        network is tuned a little, on its rows and the others' together.
+        Its vector is the blend of the others' that best predicts its rows. Then the whole network
+        is tuned a little on all the rows, if the unit's held-out ones show that this helps.
         """
         n_units = len(self.members[0].vectors)
         is_new, targets = examples.unit == n_units, self._targets(examples)
         n_new, seeds = int(is_new.sum()), rng.spawn(len(self.members))
-        rates = annealed(P.get("adlr", TUNING_RATE), P.get("ad", 400) + min(n_new // 5, 1_000))
+        rates = annealed(TUNING_RATE, 400 + min(n_new // 5, 1_000))
 
         def place(member: int) -> Network:
             network = self.members[member]
@@ -121,16 +136,14 @@ class Ensemble:
         before, after = (
             each.for_unit(n_units, own).held_out_losses(own) for each in (placed, tuned)
         )
-        if P.get("v"):
-            print("   tune", round(z_score(before - after), 1), (before - after).mean().round(2))
-        return tuned if z_score(before - after) > P.get("tz", 1.5) else placed
+        return tuned if z_score(before - after) > P.get("tz", TUNING_PROOF) else placed
 
     def for_unit(self, unit: int, own: Examples | None = None) -> Self:
         """Return one unit's regression. Given its rows, the last layer is corrected on them."""
         members = tuple(network.for_group(unit) for network in self.members)
-        for member, network in enumerate(members if own and P.get("last", 1) else ()):
-            assert own is not None
-            self._correct(network, own[own.fold != member])
+        if own is not None:
+            for member, network in enumerate(members):
+                self._correct(network, own[own.fold != member])
         return replace(self, members=members)
 
     def __call__(
@@ -208,32 +221,31 @@ class Ensemble:
         if not weight.any():
             return
         some = rng.choice(np.flatnonzero(weight), 512)
-        outputs = network(
-            np.column_stack([examples.inputs[some], network.vectors[examples.unit[some]]])
+        noise = self._noise(network, examples[some], targets[some])
+        network.train(
+            examples.inputs,
+            targets,
+            rates,
+            rng,
+            weight=weight,
+            group=examples.unit,
+            decay=LEAST_DECAY + P.get("d1", DECAY_PER_NOISE) * noise,
+            sparsity=P.get("sp", SPARSITY_PER_NOISE) * noise,
+            jitter=JITTER,
         )
-        means = outputs[:, : len(self.scale)]
-        errors = targets[some] - np.where(self.is_binary, expit(means), means)
-        is_known = ~np.isnan(errors).all(axis=0)
-        usual = np.where(
-            self.is_binary[is_known], np.nanstd(targets[some][:, is_known], axis=0) + 0.05, 1
-        )
-        noise = (np.nanmedian(np.abs(errors[:, is_known]), axis=0) / 0.67 / usual).clip(0, 1)
-        decay = P.get("d0", LEAST_DECAY) + P.get("d1", DECAY_PER_NOISE) * float(
-            np.mean(noise ** P.get("dp", 1))
-        )
-        settings = {
-            "weight": weight,
-            "group": examples.unit,
-            "decay": decay,
-            "jitter": P.get("jit", JITTER),
-            "sparsity": P.get("sp", 1) * float(np.mean(noise)) ** P.get("spp", 1),
-            "vector_decay": P.get("zdec", 0) * decay,
-        }
-        network.train(examples.inputs, targets, rates, rng, **settings)  # type: ignore[arg-type]
+
+    def _noise(self, network: Network, rows: Examples, targets: Singles) -> float:
+        """Return the typical error as a share of the deviation, over the known outcomes."""
+        outputs = network(np.column_stack([rows.inputs, network.vectors[rows.unit]]))
+        means, known = outputs[:, : len(self.scale)], ~np.isnan(targets).all(axis=0)
+        errors = (targets - np.where(self.is_binary, expit(means), means))[:, known]
+        spread = np.where(self.is_binary[known], np.nanstd(targets[:, known], axis=0) + 0.05, 1)
+        return float((1.48 * np.nanmedian(np.abs(errors), axis=0) / spread).clip(0, 1).mean())
 
     def _infer_vector(
         self, network: Network, inputs: Singles, targets: Singles, rng: np.random.Generator
     ) -> Singles:
+        """Return the mean of blends of the units' vectors, weighted by a tempered likelihood."""
         known = network.vectors
         some = known[rng.permutation(len(known))[:N_BLENDS]]
         blends = rng.dirichlet(np.full(len(some), 0.3), N_BLENDS) @ some
@@ -243,7 +255,7 @@ class Ensemble:
         )
         losses = self._losses(network(tried), np.tile(targets, (len(vectors), 1)))
         return np.asarray(
-            softmax(-losses.reshape(len(vectors), -1).sum(axis=1) * P.get("temp", 0.5)) @ vectors,
+            softmax(-losses.reshape(len(vectors), -1).sum(axis=1) * 0.5) @ vectors,
             np.float32,
         )
 

@@ -5,7 +5,6 @@ from scipy.special import softmax
 
 from headstart.approximators.network import Singles
 from headstart.arrays import Bools, Floats
-from headstart.knobs import P
 
 PENALTIES = 10 ** np.arange(-3, 2.1, 0.5)
 """As multiples of the mean square of a row of the basis."""
@@ -13,8 +12,10 @@ SURPRISE = 3.0
 """The prior, in nats, against each way in which a unit might differ."""
 
 
-def linear_trend(inputs: Singles, outcomes: Floats, is_binary: Bools) -> tuple[Floats, Floats]:
-    """Return a ridge regression of each outcome, and the deviation of what it leaves."""
+def linear_trend(
+    inputs: Singles, outcomes: Floats, is_binary: Bools, n_inputs: int | None
+) -> tuple[Floats, Floats]:
+    """Return a ridge regression of each outcome on the first inputs, and the deviation it leaves."""
     trend, scale = np.zeros((inputs.shape[1], outcomes.shape[1])), np.zeros(outcomes.shape[1])
     known = ~np.isnan(outcomes)
     scale[is_binary & known.any(axis=0)] = 1
@@ -23,20 +24,10 @@ def linear_trend(inputs: Singles, outcomes: Floats, is_binary: Bools) -> tuple[F
         patterns.setdefault(known[:, outcome].tobytes(), []).append(outcome)
     for alike in patterns.values():
         rows = known[:, alike[0]]
-        x, y = inputs[rows].astype(np.float64), outcomes[np.ix_(rows, alike)]
+        x, y = inputs[rows, :n_inputs].astype(np.float64), outcomes[np.ix_(rows, alike)]
         level = np.median(y, axis=0)
-        trend[:, alike] = np.linalg.solve(
-            x.T @ x
-            + np.eye(x.shape[1])
-            * (
-                1
-                + P.get("tl", 0.03)
-                * len(x)
-                * (outcomes.shape[1] == 3 and bool(np.nanmax(outcomes[:, 2], initial=1) == 1))
-            ),
-            x.T @ (y - level),
-        )
-        scale[alike] = (y - level - x @ trend[:, alike]).std(axis=0)
+        slopes = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ (y - level))
+        trend[:n_inputs, alike], scale[alike] = slopes, (y - level - x @ slopes).std(axis=0)
         trend[0, alike] += level
     return trend, scale
 
@@ -46,23 +37,19 @@ def shrunk_regression(
 ) -> Floats:
     """Return the coefficients of a network's errors, on its last hidden layer and then its inputs.
 
-    Few rows can support only a simple correction. So ridge regressions on a constant with the
-    `prediction` itself, with one input, with all inputs and with everything are averaged by their
-    marginal likelihood, along with no correction at all.
+    Few rows can support only a simple correction. So a shift, a shift and a gain on the
+    `prediction`, those with the inputs, and everything, are averaged by their marginal likelihood,
+    along with no correction at all.
     """
     every, weighted = np.eye(basis.shape[1]), basis.T * weight
     gram, moments, total = weighted @ basis, weighted @ errors, float(weight @ errors**2)
     constant, inputs = every[:, n_hidden], every[:, n_hidden + 1 :]
     predicted = basis @ prediction
     gain = (prediction - predicted.mean() * constant) / (predicted.std() + 1e-9)
-    ways = [(np.column_stack([constant, gain]), 0.0), (constant[:, None], 0.0)]
-    ways += [(np.column_stack([constant, gain, inputs]), 0.0), (every, 0.0)]
+    ways = [np.column_stack([constant, gain, inputs][:count]) for count in (1, 2, 3)] + [every]
 
-    evidence, fits = (
-        [-len(errors) / 2 * np.log(total + 1e-12) + P.get("sur", SURPRISE)],
-        [0 * constant],
-    )
-    for directions, rarity in ways:
+    evidence, fits = [SURPRISE - len(errors) / 2 * np.log(total + 1e-12)], [0 * constant]
+    for directions in ways:
         eigenvalues, axes = np.linalg.eigh(directions.T @ gram @ directions)
         eigenvalues, axes = eigenvalues.clip(0), directions @ axes
         along, penalties = (
@@ -71,6 +58,6 @@ def shrunk_regression(
         )
         left = (total - (along**2 / (eigenvalues + penalties)).sum(axis=1)).clip(1e-12)
         each = -(len(errors) * np.log(left) + np.log1p(eigenvalues / penalties).sum(axis=1)) / 2
-        evidence += list(each - rarity - np.log(len(PENALTIES)))
+        evidence += list(each - np.log(len(PENALTIES)))
         fits += list(along / (eigenvalues + penalties) @ axes.T)
     return np.asarray(softmax(evidence) @ np.array(fits))

@@ -11,7 +11,6 @@ import numpy as np
 
 from headstart.approximators.network import Singles
 from headstart.arrays import Bools, Floats, Ints
-from headstart.knobs import P
 from headstart.models.ensemble import Ensemble
 from headstart.models.space import Space
 
@@ -122,4 +121,4 @@ class UnitModel:
 
 def with_arrival(space: Space, inputs: Singles, arrival: Floats) -> Singles:
     """Return the inputs of the dynamics, followed by the expected next features."""
-    return np.column_stack([inputs, P.get("arr", 1) * space.standardise(arrival)[:, 1:]])
+    return np.column_stack([inputs, space.standardise(arrival)[:, 1:]])

@@ -80,11 +80,17 @@ class Network:
         weight: Floats | None = None,
         group: Ints | None = None,
         decay: float = 0.0,
-        vector_decay: float = 0.0,
         jitter: float = 0.0,
         sparsity: float = 0.0,
     ) -> None:
-        """Take one step for each learning rate, on rows drawn in proportion to their weight."""
+        """Take one step for each learning rate, on rows drawn in proportion to their weight.
+
+        Args:
+            group: Each row's group, if the network learns a vector for each.
+            decay: Shrinks every weight but the linear path's, in proportion to its size.
+            jitter: The deviation of noise on the learned vectors.
+            sparsity: Shrinks each input's weights together, by a fixed amount (the group lasso).
+        """
         count = len(rates) * BATCH
         shares = np.cumsum(np.ones(len(inputs)) if weight is None else weight)
         marks = (np.arange(count) + rng.random()) * (shares[-1] / count)
@@ -92,7 +98,6 @@ class Network:
         decays = np.zeros_like(self.weights)
         for layer in passes.layers(decays, self.shape)[:3]:
             layer[:] = decay
-        passes.layers(decays, self.shape)[4][:] = vector_decay
         passes.descend(
             self.weights,
             self.moments,

@@ -5,7 +5,8 @@ import numpy as np
 from headstart.approximators.forest import ForestRegression
 from headstart.arrays import Bools, Floats
 from headstart.models.ensemble import Ensemble
-from headstart.models.fitting import ModelledUnit, Sample
+from headstart.models.fitting import ModelledUnit
+from headstart.models.sample import Sample
 from headstart.models.space import Space
 from headstart.significance import z_score
 

@@ -24,6 +24,7 @@ from headstart.progress import track
 
 N_ROUNDS, N_RUNS, N_STEPS = 30, 256, 16
 TRACE_DECAY, EXPLORATION = 0.9, 0.1
+LEAP = 0.5
 RATE, UPDATES = 0.005, 48
 """Each round takes so many steps of gradient descent on each network."""
 LARGEST_ADVANTAGE = 50
@@ -127,12 +128,20 @@ class Planner:
 
         own, by_step = (np.arange(len(q)), visits.chosen), (-1, len(self._states))
         returns, expected = q[own].reshape(by_step), later[own].reshape(by_step)
-        carry = P.get("lam", TRACE_DECAY) * self.world.gamma * visits.followed.reshape(by_step)
+        carry = TRACE_DECAY * self.world.gamma * visits.followed.reshape(by_step)
+        reliance = visits.discount[own].reshape(by_step)
         for step in reversed(range(len(returns) - 1)):
             returns[step] += carry[step] * (returns[step + 1] - expected[step])
+            reliance[step] += carry[step] * (reliance[step + 1] - 1)
+        # An error common to all values fades slowest, by the share `reliance` a round. Leap ahead.
+        inputs = self.space.standardise(visits.state)
+        lag = returns.mean() - self._level - self._spread * float(self._value(inputs).mean())
+        leap = P.get("leap", LEAP) * lag / max(1 - reliance.mean(), 0.02)
+        self._level += leap
+        returns += leap * reliance
         self._rescale(float(returns.mean()), float(returns.std()) + 1e-6 * self.world.stake)
         targets = (returns.reshape(-1, 1) - self._level) / self._spread
-        self._value.train(self.space.standardise(visits.state), targets, rates, self.rng)
+        self._value.train(inputs, targets, rates, self.rng)
         return np.asarray(q)
 
     def _rescale(self, level: float, spread: float) -> None:

@@ -85,10 +85,13 @@ class Search:
         tested, errors = selection.held_out_errors(
             unit, self.rows, solution.q_function, solver.backup.gamma, testing
         )
-        if selection.is_refuted(errors, solution.errors()[tested]):
+        plain_errors = solution.errors()
+        if selection.is_refuted(errors, plain_errors[tested]):
             reason = "The model predicts held-out rows clearly worse than plain FQI does."
             return Found(solution, Choice(MODEL_FREE, reason))
-        choice = selection.choose(selection.run_all(world, candidates, testing))
+        error = np.std(errors if len(errors) >= FEWEST_ROWS else plain_errors)
+        n_logged = np.bincount(self.rows.action_index, minlength=world.n_actions).astype(np.float64)
+        choice = selection.choose(selection.run_all(world, candidates, testing), float(error), n_logged)
         winner = candidates[choice.winner]
         return Found(solution, choice, winner if isinstance(winner, NetworkValues) else None)
 

@@ -2,23 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from headstart.approximators.base import QFunction
-from headstart.arrays import Floats
+from headstart.arrays import Floats, Ints
 from headstart.data.transitions import Transitions
-from headstart.knobs import P
 from headstart.learners.planning.world import World
 from headstart.models.fitting import ModelledUnit
 from headstart.significance import z_score
 
 PLAN, MODEL_FREE, BEHAVIOUR = "plan", "model-free", "logged behaviour"
 N_RUNS, MOST_STEPS = 128, 200
+NEGLIGIBLE = 0.03
+"""The runs stop once the future counts for this little."""
 N_DRAWS, MOST_TESTED_ROWS = 8, 2_000
 TOLERATED = 1.25
 """The model is trusted unless its squared errors clearly exceed this multiple of plain FQI's."""
 PROOF = 2.0
+"""Clearly means by so many standard errors."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,8 @@ class Choice:
     Attributes:
         winner: "plan", "model-free" or "logged behaviour".
         reason: Why, in a sentence or two.
-        returns: Each candidate's mean return in the model, less its penalties for novelty.
+        returns: Each candidate's mean return in the model, after its penalties for novelty, less
+            the winner's. Empty where they were not run.
     """
 
     winner: str
@@ -38,7 +42,7 @@ class Choice:
 
 def held_out_errors(
     unit: ModelledUnit, rows: Transitions, values: QFunction, gamma: float, rng: np.random.Generator
-) -> tuple[np.ndarray, Floats]:
+) -> tuple[Ints, Floats]:
     """Return some of the unit's rows, and the model's error in r + γ · max Q(s′) on each."""
     model, sample = unit
     sample = sample[(sample.fold < model.n_members) & rows.is_whole[sample.row]]
@@ -59,20 +63,29 @@ def held_out_errors(
 
 def is_refuted(model_errors: Floats, plain_errors: Floats) -> bool:
     """Return whether held-out rows show the model to be clearly worse than no model."""
-    return z_score(model_errors**2 - P.get("tol", TOLERATED) * plain_errors**2) > PROOF
+    return z_score(model_errors**2 - TOLERATED * plain_errors**2) > PROOF
+
+
+class Runs(NamedTuple):
+    """One candidate's runs: the penalised returns, and a run's discounted count of each action."""
+
+    returns: Floats
+    usage: Floats
 
 
 def run_all(
     world: World, candidates: Mapping[str, QFunction], rng: np.random.Generator
-) -> dict[str, Floats]:
-    """Return each candidate's penalised returns, from the same starts and with the same noise."""
+) -> dict[str, Runs]:
+    """Run every candidate in the model, from the same starts and with the same noise."""
     model, count, width = world.model, len(candidates), world.model.space.n_features
     states = np.tile(world.start(N_RUNS, rng), (count, 1))
     returns, weight = np.zeros(len(states)), np.ones(len(states))
+    usage = np.zeros((len(states), world.n_actions))
     for number in range(MOST_STEPS):
         parts = np.ascontiguousarray(states[:, :width]).reshape(count, N_RUNS, width)
         scores = [values(part) for values, part in zip(candidates.values(), parts, strict=True)]
         actions = world.best(np.concatenate(scores), model.allowed(states))[:, None]
+        usage[np.arange(len(states)), actions[:, 0]] += weight
         if model.is_exogenous.any():
             other = np.tile(rng.integers(world.n_actions, size=N_RUNS), count)
             actions = np.column_stack([actions, other])
@@ -82,17 +95,31 @@ def run_all(
         returns += weight * (step.reward - world.penalty(states, actions))[:, 0]
         weight *= world.discount(step)[:, 0]
         states = step.state[:, 0]
-        if weight.mean() < 0.03:
+        if weight.mean() < NEGLIGIBLE:
             break
-    return dict(zip(candidates, returns.reshape(count, N_RUNS), strict=True))
+    each = zip(np.split(returns, count), np.split(usage, count), strict=True)
+    runs = [Runs(earned, used.mean(axis=0)) for earned, used in each]
+    return dict(zip(candidates, runs, strict=True))
 
 
-def choose(returns: Mapping[str, Floats]) -> Choice:
-    """Return the best candidate, but the logged behaviour unless that clearly beats it."""
-    means = {name: float(runs.mean()) for name, runs in returns.items()}
-    best = max(means, key=lambda name: np.nan_to_num(means[name], nan=-np.inf))
-    table = "; ".join(f"{name} {mean:.4g}" for name, mean in means.items())
-    found = f"Returns in the model, less penalties for leaving the logs: {table}."
-    if BEHAVIOUR in returns and not z_score(returns[best] - returns[BEHAVIOUR]) > PROOF:
-        return Choice(BEHAVIOUR, f"Nothing clearly beats the logged rule. {found}", means)
-    return Choice(best, f"Held-out rows bear the model out. {found}", means)
+def choose(runs: Mapping[str, Runs], error: float, n_logged: Floats) -> Choice:
+    """Return the best candidate, but the logged behaviour unless that clearly beats it.
+
+    A gain in the model is uncertain twice over: by the luck of the runs, and because the worth of
+    an action is known no better than the mean of its logged rows.
+
+    Args:
+        error: The deviation of one held-out row's error in r + γ · max Q(s′).
+        n_logged: The number of rows of each action.
+    """
+    means = {name: np.nan_to_num(run.returns.mean(), nan=-np.inf) for name, run in runs.items()}
+    best, reason = max(means, key=means.__getitem__), "It earns the most in the model"
+    if BEHAVIOUR in runs and best != BEHAVIOUR:
+        gains, shift = (ours - theirs for ours, theirs in zip(runs[best], runs[BEHAVIOUR], strict=True))
+        variance = gains.var() / len(gains) + error**2 * np.sum(shift**2 / np.maximum(n_logged, 1))
+        if not gains.mean() > PROOF * np.sqrt(variance):
+            best, reason = BEHAVIOUR, "No gain in the model exceeds its error"
+    leads = {name: float(mean - means[best]) for name, mean in means.items()}
+    others = ", ".join(f"{name} {lead:+.3g}" for name, lead in leads.items() if name != best)
+    told = f"{reason}. The others' returns beside it, after penalties for leaving the logs: {others}."
+    return Choice(best, told, leads)

@@ -15,7 +15,8 @@ import numpy as np
 from headstart.arrays import Bools, Floats
 from headstart.data.transitions import Transitions
 from headstart.knobs import P
-from headstart.models.fitting import Fit, Sample
+from headstart.models.fitting import Fit
+from headstart.models.sample import Sample
 from headstart.models.space import Space
 
 MOST_ROWS, FEWEST_CASES, GAIN = 400, 4, 4

@@ -7,10 +7,11 @@ import numpy as np
 from headstart.approximators.forest import Forest, ForestRegression
 from headstart.arrays import Bools, Floats, Ints
 from headstart.significance import z_score
-from headstart.transfer.samples.auto.evidence import TELLING, Evidence, mean_of
+from headstart.transfer.samples.auto.evidence import Evidence, mean_of
 
 FAILING = 0.75
-"""A region is sought only if the source falls below this share of the target's own skill."""
+"""A region is sought only where the target's own skill is above this, and a source's under this
+share of it."""
 SMALLEST_REGION, PROOF = 0.25, 2.5
 
 
@@ -34,7 +35,7 @@ class Region:
 def find_region(evidence: Evidence, expected: Floats, rng: np.random.Generator) -> Region | None:
     """Return where a source's predictions hold as they are, if no gain mends them elsewhere."""
     fails = (evidence.skill(expected) < FAILING * evidence.own_skill) & (
-        evidence.own_skill > TELLING
+        evidence.own_skill > FAILING
     )
     squares = np.nan_to_num(evidence.outcomes - expected) ** 2
     limits = np.maximum(evidence.variance / 4, 4 * mean_of(evidence.own_errors**2))
