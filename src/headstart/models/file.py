@@ -20,6 +20,7 @@ from headstart.files import PathLike
 from headstart.models.ensemble import Ensemble
 from headstart.models.fitting import Fit
 from headstart.models.space import Space
+from headstart.models.unit import DURATION
 
 MODEL_FILE = Format("model", 1, "Fit it on fewer rows.")
 
@@ -131,17 +132,16 @@ def _try_out(fit: Fit) -> None:
     """Run every member on a few rows, which shows whether the parts fit each other."""
     model, rows = fit.unit(0), fit.sample[np.arange(min(len(fit.sample.row), 5))]
     require(np.isfinite(model.residuals).all(), "its noise is off")
+    require(model.limits.shape == (2, 3) and model.limits[:, DURATION].min() > 0, "a limit is off")
     luck = model.draw_luck(len(rows.row), np.random.default_rng(0))
     n_outcomes = model.mean(rows.state, rows.action).shape[1]
-    allowed = model.allowed(rows.state)
+    allowed, members = model.allowed(rows.state), range(model.n_members)
+    steps = [model.step(member, rows.state, rows.action[:, None], luck) for member in members]
     require(
         rows.outcomes().shape[1] == n_outcomes
         and rows.allowed.shape[1] in (0, len(model.space.actions))
         and (allowed is None or allowed.shape == rows.allowed.shape)
-        and all(
-            np.isfinite(part).all()
-            for member in range(model.n_members)
-            for part in model.step(member, rows.state, rows.action[:, None], luck)
-        ),
+        and steps[0].state[:, 0].shape == rows.state.shape
+        and all(np.isfinite(part).all() for step in steps for part in step),
         "its parts do not fit each other",
     )
