@@ -9,8 +9,8 @@ from headstart.approximators.network import (
     SQUARED,
     Network,
     annealed,
-    passes,
 )
+from headstart.approximators.network.network import BATCH
 from headstart.approximators.network.values import Layers
 
 
@@ -83,10 +83,9 @@ def test_the_gradient_is_that_of_finite_differences(loss):
     nudges = 1e-6 * np.eye(len(weights))
     expected = [(total(weights + nudge) - total(weights - nudge)) / 2e-6 for nudge in nudges]
     # After one step from rest, Adam's first running mean is a tenth of the gradient.
-    rows = inputs, group, targets, network.losses, np.arange(16)[None]
-    still = np.zeros(1, np.float32), 0 * network.weights, np.zeros((1, 2), np.float32)
-    passes.descend(network.weights, network.moments, network.shape, *rows, *still)
-    np.testing.assert_allclose(10 * network.moments[0], expected, rtol=1e-3, atol=1e-4)
+    network.train(inputs, targets, np.zeros(1), rng, group=group)
+    gradient = 10 * network.moments[0] / (BATCH / 16)  # A batch holds each row equally often.
+    np.testing.assert_allclose(gradient, expected, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.parametrize("loss", [SQUARED, LOGISTIC, RELATIVE, SCALED])

@@ -97,9 +97,9 @@ def test_damaged_arrays_are_refused(name, spoil, tmp_path):
 
 def test_the_same_fit_gives_the_same_bytes_on_any_number_of_threads(tmp_path):
     rng = np.random.default_rng(0)
-    state, action = rng.uniform(-1, 1, 200), rng.choice([-1, 1], 200)
-    after = (state + 0.2 * action).clip(-1, 1)
-    rows = hs.Transitions(state, action, -np.abs(after), after, np.zeros(200))
+    state, action = rng.uniform(-1, 1, (200, 4)), rng.choice([-1, 1], 200)
+    after = 0.9 * state + 0.1 * action[:, None]  # Trees find a slanted boundary hard.
+    rows = hs.Transitions(state, action, -(after.sum(axis=1) ** 2), after, np.zeros(200))
     for n_jobs in (1, 2):
         fitted = hs.FQI(0.7, n_jobs=n_jobs, random_state=0).fit(rows)
         assert fitted.policy_.q_function.kind == "network"

@@ -63,8 +63,8 @@ class LabelledStates(spaces.Space[NDArray[np.object_]]):
         return f"LabelledStates({', '.join(column.name for column in self.columns)})"
 
 
-@spaces.flatten.register  # type: ignore[misc]
-def _features(space: LabelledStates, state: NDArray[np.object_]) -> Floats:
+@spaces.flatten.register
+def _features(space: LabelledStates, state: NDArray[np.object_]) -> Floats:  # type: ignore[misc]
     return np.asarray(space.encoder(as_states(state[None], space.columns))[0])
 
 
