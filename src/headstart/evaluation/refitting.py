@@ -51,8 +51,10 @@ def refit_without(
     def fit(fold: Fold) -> list[Learner]:
         taught, borrower = rows[fold.taught], clone(learner).set_params(method=method)
         borrower.fit(taught, _before(sources, fold.until))
-        borrows = sources and not isinstance(method, Alone)
-        return [borrower, clone(alone).fit(taught)] if borrows else [borrower]
+        if not sources or isinstance(method, Alone):
+            return [borrower]
+        is_alone = isinstance(method, Auto) and not any(borrower.shares_.values())
+        return [borrower, borrower if is_alone else clone(alone).fit(taught)]
 
     return _on_each(folds, n_threads, fit, rows)
 
