@@ -51,5 +51,6 @@ nav:
   - Measuring:
       - studies.md
       - reproductions.md
+      - yardstick.md
       - benchmarks.md
   - api.md
