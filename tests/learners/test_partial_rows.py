@@ -98,9 +98,11 @@ def test_a_constant_on_every_reward_changes_no_decision(fit):
     assert high.q_values(states) - 1e10 == pytest.approx(low.q_values(states), abs=0.15)
 
 
-def test_the_default_learner_grows_the_same_trees_at_any_level():
+def test_model_free_fqi_grows_the_same_trees_at_any_level():
     logs = [hs.read(drifting().with_columns(pl.col("r") + more), **COLUMNS) for more in (0, 1e9)]
-    low, high = (hs.FQI(0.9, random_state=0).fit(rows).q_values(rows.state) for rows in logs)
+    low, high = (
+        hs.FQI(0.9, replay=False, random_state=0).fit(rows).q_values(rows.state) for rows in logs
+    )
     assert high - 1e10 == pytest.approx(low, abs=1e-4)
 
 

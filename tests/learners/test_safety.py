@@ -40,7 +40,7 @@ def test_without_signal_the_policy_does_what_was_logged():
 def test_broad_logs_call_for_no_caution():
     rng = np.random.default_rng(0)
     log = one_step(rng.random((1000, 3)), rng.integers(4, size=1000), rng.normal(size=1000))
-    assert hs.FQI(0.9, random_state=0).fit(log).policy_.caution is None
+    assert hs.FQI(0.9, replay=False, random_state=0).fit(log).policy_.caution is None
 
 
 def test_a_narrow_log_keeps_leaves_as_fine_as_its_behaviour_however_long_the_run():
@@ -49,6 +49,6 @@ def test_a_narrow_log_keeps_leaves_as_fine_as_its_behaviour_however_long_the_run
     states = rng.random((2000, 2))
     log = one_step(states, (states[:, 0] * 8).astype(int) % 2, rng.normal(size=2000))
     for n_iterations in (None, 8):
-        model = hs.FQI(0.9, n_iterations=n_iterations, random_state=0).fit(log)
+        model = hs.FQI(0.9, n_iterations=n_iterations, replay=False, random_state=0).fit(log)
         trees = model.policy_.q_function.trees
         assert trees.is_leaf.sum() / len(trees) > 30

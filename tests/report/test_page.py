@@ -27,7 +27,7 @@ def log(count, seed, drift=0.0):
 @pytest.fixture(scope="module")
 def pages():
     target, sources = log(120, 0), {name: log(150, at + 1) for at, name in enumerate(NAMES)}
-    model = hs.TransferFQI(0.9, method="pool", random_state=0).fit(target, sources)
+    model = hs.TransferFQI(0.9, method="pool", replay=False, random_state=0).fit(target, sources)
     unit = hs.Report(model, target, hs.judge(model, target, sources), name=NAMES[1])
     fleet = hs.MultiTaskFQI(0.9, method="pool", random_state=0).fit(sources)
     return {"unit": unit, "fleet": FleetReport(fleet, sources, command=NAMES[1])}
@@ -61,6 +61,11 @@ def test_the_page_opens_with_the_verdict_and_names_stay_text_in_figures(pages):
     assert re.search("<h1>(.*)</h1>", html)[1] == "Better than what was logged"
     drawn = "".join(base64.b64decode(x).decode() for x in re.findall('base64,([^"]+)', html))
     assert all(f">{text}</text>" in drawn for text in ("$a_$", "&lt;script&gt;", "_down"))
+
+
+def test_the_origins_figure_counts_the_units_own_rows(pages):
+    counts = pages["unit"].figures["sources"].axes[0].collections[0].get_array()
+    assert counts.sum(axis=1).tolist() == pytest.approx([120, 150, 150, 150])
 
 
 def test_notebooks_get_a_summary_in_which_names_stay_text(pages):

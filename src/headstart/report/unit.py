@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from headstart.data.checkup import check_up, count_left_out
-from headstart.data.labels import find_labels
 from headstart.data.transitions import Transitions
 from headstart.errors import HeadstartError
 from headstart.evaluation.verdict import ALONE, LOGGED, POLICY, Verdict
@@ -114,7 +113,7 @@ class Report(Page):
         assert rows.task is not None
         lenders = [name for name, use in self.sources.items() if use.effective_rows][:MOST_SOURCES]
         names = [TARGET] * (self.target is not None) + lenders
-        origin = find_labels(rows.task, np.array(names), unknown=-1)
+        origin = np.select([rows.task == name for name in names], range(len(names)), -1)
         return {
             key: figures.origins_figure(
                 axis,
