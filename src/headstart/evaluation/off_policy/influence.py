@@ -4,7 +4,7 @@ import numpy as np
 
 from headstart.approximators.forest import ForestRegression
 from headstart.arrays import Bools, Floats
-from headstart.models.ensemble import Ensemble
+from headstart.models.ensemble import N_MEMBERS, Ensemble, Size
 from headstart.models.fitting import ModelledUnit
 from headstart.models.sample import Sample
 from headstart.models.space import Space
@@ -14,7 +14,7 @@ INDIRECT_GAIN = 0.05
 """A controlled feature also carries traces of the past, so it must remove this share of error."""
 JOLT = 6.0
 """Standard errors by which an action must move a feature."""
-WIDTH, MOST_STEPS = 48, 1_200
+BLIND = Size(48, 0.7, N_MEMBERS)
 
 
 def find_controlled(unit: ModelledUnit, rng: np.random.Generator, n_threads: int) -> Bools:
@@ -32,7 +32,7 @@ def find_controlled(unit: ModelledUnit, rng: np.random.Generator, n_threads: int
     def worse_for_seeing_only(seen: Bools, asked: Bools, margin: float) -> Bools:
         found = np.zeros_like(asked)
         if asked.any():
-            blind = _blind_errors(space, rows, seen, asked, model.n_members, rng, n_threads)
+            blind = _blind_errors(space, rows, seen, asked, rng, n_threads)
             gains = (1 - margin) * blind**2 - errors[:, asked] ** 2 - floor[asked]
             found[asked] = [z_score(each) > proof for each in gains.T]
         return found
@@ -52,7 +52,6 @@ def _blind_errors(
     rows: Sample,
     seen: Bools,
     asked: Bools,
-    n_members: int,
     rng: np.random.Generator,
     n_threads: int,
 ) -> Floats:
@@ -62,8 +61,7 @@ def _blind_errors(
     reads = np.concatenate([[True], seen, seen, np.zeros(space.codes.shape[1], np.bool_)])
     inputs = inputs.compress(reads[: inputs.shape[1]], axis=1)
     examples = rows.examples(inputs, rows.change[:, asked])
-    size = 1, WIDTH, min(200 + len(inputs) // 4, MOST_STEPS)
-    blind = Ensemble.fit(examples, space.is_binary[asked], *size, rng.spawn(n_members), n_threads)
+    blind = Ensemble.fit(examples, space.is_binary[asked], 1, BLIND, rng, n_threads)
     return np.nan_to_num(examples.outcomes - blind.held_out(inputs, rows.fold, rows.unit)[0])
 
 
