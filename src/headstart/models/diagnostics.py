@@ -23,7 +23,9 @@ MATERIAL = 0.05
 class Diagnostics:
     """The dynamics on rows that have a next state, each predicted by a member that did not see it."""
 
-    def __init__(self, space: Space, dynamics: Ensemble, sample: Sample, rng: np.random.Generator) -> None:
+    def __init__(
+        self, space: Space, dynamics: Ensemble, sample: Sample, rng: np.random.Generator
+    ) -> None:
         self._space, self._dynamics, self._rng = space, dynamics, rng
         usable = np.flatnonzero((sample.fold < N_MEMBERS) & (sample.ending[:, 0] == 0))
         self._rows = sample[np.sort(rng.permutation(usable)[:MOST_ROWS])]

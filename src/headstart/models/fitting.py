@@ -21,7 +21,11 @@ MOST_ROWS = 100_000
 """A model learns from at most about this many rows. The largest units give up theirs first."""
 FEW_ROWS = 500
 """Each member holds out an eighth of the rows or, of fewer than these, a quarter."""
-DYNAMICS, PAYOFF, ENDING = Size(64, 1, N_MEMBERS), Size(48, 0.6, N_MEMBERS), Size(32, 0.4, N_MEMBERS)
+DYNAMICS, PAYOFF, ENDING = (
+    Size(64, 1, N_MEMBERS),
+    Size(48, 0.6, N_MEMBERS),
+    Size(32, 0.4, N_MEMBERS),
+)
 LEGALITY, TRIAL = Size(48, 0.5, 1), Size(32, 0.2, 1)
 PROOF, NATS = 2, 5
 """The ending reads more than the arrival only for a gain of so many standard errors and nats."""
@@ -57,7 +61,12 @@ class _Trainer:
     n_threads: int
 
     def __call__(
-        self, inputs: Singles, outcomes: Floats, is_binary: Bools | bool, size: Size, n_linear: int | None = None
+        self,
+        inputs: Singles,
+        outcomes: Floats,
+        is_binary: Bools | bool,
+        size: Size,
+        n_linear: int | None = None,
     ) -> Ensemble:
         kinds = np.broadcast_to(is_binary, outcomes.shape[1]).copy()
         examples = self.sample.examples(inputs, outcomes)
@@ -177,9 +186,9 @@ class Fit:
         """Return one unit's rows."""
         return self.sample[np.arange(*np.searchsorted(self.sample.unit, [unit, unit + 1]))]
 
-    def modelled(self, unit: int) -> ModelledUnit:
+    def modelled(self, unit: int, *, corrected: bool = True) -> ModelledUnit:
         """Return one unit's model, with its rows."""
-        return ModelledUnit(self.unit(unit), self.rows_of(unit))
+        return ModelledUnit(self.unit(unit, corrected=corrected), self.rows_of(unit))
 
     def unit(self, unit: int, *, corrected: bool = True) -> UnitModel:
         """Return one unit's model, by default with its last layers corrected on its own rows."""

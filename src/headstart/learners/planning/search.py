@@ -91,7 +91,9 @@ class Search:
             return Found(solution, Choice(MODEL_FREE, reason))
         error = np.std(errors if len(errors) >= FEWEST_ROWS else plain_errors)
         n_logged = np.bincount(self.rows.action_index, minlength=world.n_actions).astype(np.float64)
-        choice = selection.choose(selection.run_all(world, candidates, testing), float(error), n_logged)
+        choice = selection.choose(
+            selection.run_all(world, candidates, testing), float(error), n_logged
+        )
         winner = candidates[choice.winner]
         return Found(solution, choice, winner if isinstance(winner, NetworkValues) else None)
 

@@ -115,11 +115,15 @@ def choose(runs: Mapping[str, Runs], error: float, n_logged: Floats) -> Choice:
     means = {name: np.nan_to_num(run.returns.mean(), nan=-np.inf) for name, run in runs.items()}
     best, reason = max(means, key=means.__getitem__), "It earns the most in the model"
     if BEHAVIOUR in runs and best != BEHAVIOUR:
-        gains, shift = (ours - theirs for ours, theirs in zip(runs[best], runs[BEHAVIOUR], strict=True))
+        gains, shift = (
+            ours - theirs for ours, theirs in zip(runs[best], runs[BEHAVIOUR], strict=True)
+        )
         variance = gains.var() / len(gains) + error**2 * np.sum(shift**2 / np.maximum(n_logged, 1))
         if not gains.mean() > PROOF * np.sqrt(variance):
             best, reason = BEHAVIOUR, "No gain in the model exceeds its error"
     leads = {name: float(mean - means[best]) for name, mean in means.items()}
     others = ", ".join(f"{name} {lead:+.3g}" for name, lead in leads.items() if name != best)
-    told = f"{reason}. The others' returns beside it, after penalties for leaving the logs: {others}."
+    told = (
+        f"{reason}. The others' returns beside it, after penalties for leaving the logs: {others}."
+    )
     return Choice(best, told, leads)

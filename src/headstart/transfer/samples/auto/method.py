@@ -128,7 +128,7 @@ class Auto:
             findings = vote(fleet.fit, units, rng)
         else:
             evidence = Evidence.of(fleet.fit.shared.space, target, rng, n_threads)
-            models = (fleet.fit.unit(at, corrected=False) for at in units)
+            models = (fleet.fit.modelled(at, corrected=False) for at in units)
             findings = [
                 examine(evidence, model, self.aligns, self.finds_regions, rng) for model in models
             ]

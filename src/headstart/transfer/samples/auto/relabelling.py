@@ -5,28 +5,30 @@ from scipy.optimize import linear_sum_assignment
 
 from headstart.arrays import Floats, Ints
 from headstart.data.transitions import Transitions
-from headstart.knobs import P
-from headstart.models.unit import UnitModel
+from headstart.models.fitting import ModelledUnit
+from headstart.models.support import Support
 from headstart.significance import z_score
 from headstart.transfer.samples.auto.evidence import Evidence, mean_of
 
 PROOF, NATS = 2.0, 3.0
 """Renaming must gain so many standard errors, and so many nats for each action that it moves."""
+LEAST_GAIN = 0.2
+"""It must gain so many nats a row, and up to 1 where the source never tried those actions."""
 NEGLIGIBLE = 0.02
 """An error below this share of an outcome's variance is no sign of anything."""
 MOST_DECISIONS = 20_000
 
 
-def find_counterparts(evidence: Evidence, source: UnitModel) -> Ints:
+def find_counterparts(evidence: Evidence, source: ModelledUnit, rng: np.random.Generator) -> Ints:
     """Return the source's action for each of the target's: itself, unless clearly another.
 
     Each pairing costs the error of predicting the target's rows of one action by the source's
     model of the other, and the cheapest matching is an assignment problem.
     """
-    same = np.arange(len(source.space.actions))
+    same = np.arange(len(source.model.space.actions))
     evidence = evidence.within(np.arange(len(evidence.outcomes)) < MOST_DECISIONS // len(same))
     states, action = evidence.rows.state, evidence.rows.action
-    expected = source.mean(states.repeat(len(same), 0), np.tile(same, len(action)))
+    expected = source.model.mean(states.repeat(len(same), 0), np.tile(same, len(action)))
     expected = expected.reshape(len(action), len(same), -1)
     squares = np.nan_to_num(evidence.outcomes[:, None] - expected) ** 2 / evidence.variance
     by_pair = np.tensordot(action == same[:, None], squares, 1)
@@ -42,12 +44,15 @@ def find_counterparts(evidence: Evidence, source: UnitModel) -> Ints:
         for labels in (same, best)
     )
     gains = kept - renamed
-    if P.get("v"):
-        print("   relabel", best, round(z_score(gains), 1), gains.mean().round(2))
-    is_large = gains.mean() > P.get("rl", 0.2) and gains.sum() > NATS * np.count_nonzero(
-        best != same
-    )
-    return best if is_large and z_score(gains) > PROOF else same
+    moved = np.count_nonzero(best != same)
+    if z_score(gains) < PROOF or gains.sum() < NATS * moved or gains.mean() < LEAST_GAIN:
+        return same
+    # Where the source never took the target's action, its model's miss may be mere extrapolation.
+    logged = source.rows
+    support = Support(source.model, logged.state, logged.action, logged.weight, rng)
+    distances = support.distances(states)[np.arange(len(action)), action]
+    tried = float(np.mean(distances[best[action] != action] <= 2 * support.usual))
+    return best if gains.mean() * max(tried, LEAST_GAIN) > LEAST_GAIN else same
 
 
 def relabel(source: Transitions, counterpart: Ints) -> Transitions:

@@ -6,9 +6,8 @@ import numpy as np
 
 from headstart.arrays import Ints
 from headstart.data.transitions import Transitions
-from headstart.models.fitting import Fit
+from headstart.models.fitting import Fit, ModelledUnit
 from headstart.models.space import Space
-from headstart.models.unit import UnitModel
 from headstart.transfer.samples.auto.evidence import MOST_ROWS, Evidence, Trust, shares_of, trust_of
 from headstart.transfer.samples.auto.regions import Region, find_region
 from headstart.transfer.samples.auto.relabelling import find_counterparts, relabel
@@ -53,16 +52,18 @@ class Finding:
 
 def examine(
     evidence: Evidence,
-    source: UnitModel,
+    source: ModelledUnit,
     aligns: bool,
     finds_regions: bool,
     rng: np.random.Generator,
 ) -> Finding:
     """Try one source's model on the target's rows."""
     action, counterpart = evidence.rows.action, None
-    if aligns and ((labels := find_counterparts(evidence, source)) != np.arange(len(labels))).any():
-        action, counterpart = labels[action], labels
-    expected = source.mean(evidence.rows.state, action)
+    if aligns:
+        labels = find_counterparts(evidence, source, rng)
+        if (labels != np.arange(len(labels))).any():
+            action, counterpart = labels[action], labels
+    expected = source.model.mean(evidence.rows.state, action)
     if finds_regions and (region := find_region(evidence, expected, rng)):
         inside = evidence.within(region.inside)
         shares = shares_of(inside.skill(expected[region.inside]), inside.own_skill)
