@@ -3,9 +3,11 @@
 import numpy as np
 
 from headstart.approximators.base import Inputs
-from headstart.arrays import Bools, Floats
+from headstart.arrays import Bools, Floats, Ints
 from headstart.learners.iteration import Backup
+from headstart.significance import z_score
 
+PROOF = 3
 WELL_SAMPLED = 30
 """Rows of one state and action whose plain average needs no help from other states."""
 
@@ -33,6 +35,30 @@ def is_table(inputs: Inputs, backup: Backup) -> bool:
     is_certain = all((outcome == outcome[first][pair]).all() for outcome in outcomes)
     is_complete = len(first) == len(distinct) * inputs.n_actions
     return is_certain and (is_complete or len(states) >= 2 * len(first))
+
+
+def find_idle_columns(states: Floats, action: Ints, targets: Floats) -> Bools:
+    """Return the columns without which a table predicts held-out targets clearly better.
+
+    Such a column only divides the rows, and a weak signal is then lost in the noise of each cell.
+    """
+    centred, states = targets - np.median(targets), np.nan_to_num(states, nan=np.inf)
+
+    def squared_errors(kept: Bools) -> Floats:
+        keys = _fingerprints(np.column_stack([states[:, kept], action]))
+        cell = np.unique(keys, return_inverse=True)[1]
+        total, others = np.bincount(cell, centred)[cell] - centred, np.bincount(cell)[cell] - 1
+        return np.asarray((total / np.where(others, others, np.nan) - centred) ** 2)
+
+    kept = np.ones(states.shape[1], np.bool_)
+    least = squared_errors(kept)
+    if np.nansum(least) > 1e-12 * np.square(centred).sum():
+        for column in range(len(kept)):
+            kept[column] = False
+            errors = squared_errors(kept)
+            kept[column] = z_score(np.nan_to_num(least - errors)) <= PROOF
+            least = least if kept[column] else errors
+    return ~kept
 
 
 def _fingerprints(features: Floats) -> np.ndarray:

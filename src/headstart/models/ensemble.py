@@ -18,9 +18,8 @@ from headstart.approximators.network import LOGISTIC, SCALED, Network, Singles, 
 from headstart.approximators.network.passes import LEAST_LOG_SCALE, MOST_LOG_SCALE
 from headstart.arrays import Bools, Floats, Ints
 from headstart.compiled import in_threads
-from headstart.knobs import P
 from headstart.models.ridge import linear_trend, shrunk_regression
-from headstart.significance import z_score
+from headstart.significance import is_telling, mean_of, z_score
 
 N_MEMBERS, N_UNIT_NUMBERS = 4, 3
 RATE, TUNING_RATE = 0.01, 0.003
@@ -28,9 +27,13 @@ JITTER = 0.1
 """Noise on the units' vectors in training, so that a vector between two others makes sense."""
 LEAST_DECAY, DECAY_PER_NOISE, SPARSITY_PER_NOISE = 0.03, 0.1, 1.0
 """As in ridge and lasso, the noisier the outcomes, the more the weights are shrunk."""
+MANY_ROWS = 10_000
+"""More rows can show weaker signals, which need shorter steps and less shrinking to be learned."""
+BORNE_OUT = 0.9
+"""A network keeps its full size if held-out rows bear out this much of it."""
 TUNING_PROOF = 1.5
 """Tuning to a new unit is kept if its held-out rows gain so many standard errors."""
-N_BLENDS, MOST_JUDGED_ROWS = 24, 300
+N_BLENDS, MOST_JUDGED_ROWS, MOST_MEASURED_ROWS = 24, 300, 20_000
 
 
 class Size(NamedTuple):
@@ -42,7 +45,7 @@ class Size(NamedTuple):
 
     def n_steps(self, n_rows: int) -> int:
         """Return the steps of training: about forty passes over a few rows, and fewer over many."""
-        usual = min(200 + P.get("ep", 0.3) * n_rows, P.get("steps", 2_300) + 0.02 * n_rows)
+        usual = min(200 + 0.3 * n_rows, 2_000 + 0.05 * n_rows)
         return max(int(self.effort * usual), 200)
 
 
@@ -56,7 +59,7 @@ class Examples:
     weight: Floats
     fold: Ints
 
-    def __getitem__(self, rows: Ints | Bools) -> Self:
+    def __getitem__(self, rows: slice | Ints | Bools) -> Self:
         return type(self)(*(values[rows] for values in vars(self).values()))
 
 
@@ -67,11 +70,13 @@ class Ensemble:
     Attributes:
         trend: The linear part's coefficients, a column for each outcome.
         scale: The deviation of what the trend leaves over; 0 where that is nothing.
+        variance: The mean square of what the networks then leave, in units of `scale`.
         is_binary: Which outcomes are 0 or 1.
     """
 
     trend: Floats
     scale: Floats
+    variance: Floats
     is_binary: Bools
     members: tuple[Network, ...]
 
@@ -88,7 +93,7 @@ class Ensemble:
     ) -> Self:
         """Train the members. The trend reads the first `n_linear` inputs; by default, all."""
         trend, scale = linear_trend(examples.inputs, examples.outcomes, is_binary, n_linear)
-        fitted, seeds = cls(trend, scale, is_binary, ()), rng.spawn(size.n_members)
+        fitted, seeds = cls(trend, scale, 0 * scale, is_binary, ()), rng.spawn(size.n_members)
         targets, losses = fitted._targets(examples), np.where(is_binary, LOGISTIC, SCALED)
         rates = annealed(RATE, size.n_steps(len(targets)))
 
@@ -101,7 +106,12 @@ class Ensemble:
                 fitted._train(network, examples, targets, member, part, seeds[member])
             return network
 
-        return replace(fitted, members=tuple(in_threads(train, range(len(seeds)), n_threads)))
+        members = tuple(in_threads(train, range(len(seeds)), n_threads))
+        if size.n_members > 1:
+            fitted._temper(members, examples, targets)
+        some = slice(None, None, 1 + len(targets) // MOST_MEASURED_ROWS)
+        errors = fitted._residuals(members[0], examples[some], targets[some])
+        return replace(fitted, variance=mean_of(errors**2), members=members)
 
     def with_new_unit(self, examples: Examples, rng: np.random.Generator, n_threads: int) -> Self:
         """Return the regression with one more unit, whose rows are among the examples.
@@ -129,14 +139,16 @@ class Ensemble:
             return network
 
         placed = replace(self, members=tuple(map(place, range(len(seeds)))))
+        own = examples[is_new]
+        errors = self._residuals(placed.members[0], own, targets[is_new])
+        targets[np.ix_(is_new, ~is_telling(errors, self.variance) & ~self.is_binary)] = np.nan
         if np.isnan(targets[is_new]).all():
             return placed
         tuned = replace(self, members=tuple(in_threads(tune, range(len(seeds)), n_threads)))
-        own = examples[is_new]
         before, after = (
             each.for_unit(n_units, own).held_out_losses(own) for each in (placed, tuned)
         )
-        return tuned if z_score(before - after) > P.get("tz", TUNING_PROOF) else placed
+        return tuned if z_score(before - after) > TUNING_PROOF else placed
 
     def for_unit(self, unit: int, own: Examples | None = None) -> Self:
         """Return one unit's regression. Given its rows, the last layer is corrected on them."""
@@ -220,25 +232,44 @@ class Ensemble:
         weight = examples.weight * ((examples.fold != member) & ~np.isnan(targets).all(axis=1))
         if not weight.any():
             return
-        some = rng.choice(np.flatnonzero(weight), 512)
+        some = np.flatnonzero(examples.fold == member)[:: 1 + len(targets) // 4_000]
         noise = self._noise(network, examples[some], targets[some])
+        plenty = max(len(targets) / MANY_ROWS, 1)
         network.train(
             examples.inputs,
             targets,
-            rates,
+            rates / plenty**0.5,
             rng,
             weight=weight,
             group=examples.unit,
-            decay=LEAST_DECAY + P.get("d1", DECAY_PER_NOISE) * noise,
-            sparsity=P.get("sp", SPARSITY_PER_NOISE) * noise,
+            decay=LEAST_DECAY + DECAY_PER_NOISE * noise,
+            sparsity=SPARSITY_PER_NOISE * noise / plenty,
             jitter=JITTER,
         )
 
+    def _temper(self, members: tuple[Network, ...], examples: Examples, targets: Singles) -> None:
+        """Scale down what the networks add to the trend, to what held-out rows bear out."""
+        agreement, size = np.zeros((2, len(self.scale)))
+        for member, network in enumerate(members):
+            rows = np.flatnonzero(examples.fold == member)
+            added = targets[rows] - self._residuals(network, examples[rows], targets[rows])
+            agreement += np.nansum(added * targets[rows], axis=0)
+            size += np.nansum(added**2, axis=0)
+        share = np.where(self.is_binary, 1, (agreement / (size + 1e-12)).clip(0, 1))
+        for network in members:
+            for layer in network.layers[2:]:
+                layer[:, : len(share)] *= np.where(share < BORNE_OUT, share, 1)
+
+    def _residuals(self, network: Network, rows: Examples, targets: Singles) -> Floats:
+        outputs = network(np.column_stack([rows.inputs, network.vectors[rows.unit]]))
+        means = outputs[:, : len(self.scale)]
+        return np.asarray(targets - np.where(self.is_binary, expit(means), means), np.float64)
+
     def _noise(self, network: Network, rows: Examples, targets: Singles) -> float:
         """Return the typical error as a share of the deviation, over the known outcomes."""
-        outputs = network(np.column_stack([rows.inputs, network.vectors[rows.unit]]))
-        means, known = outputs[:, : len(self.scale)], ~np.isnan(targets).all(axis=0)
-        errors = (targets - np.where(self.is_binary, expit(means), means))[:, known]
+        if not (known := ~np.isnan(targets).all(axis=0)).any():
+            return 1.0
+        errors = self._residuals(network, rows, targets)[:, known]
         spread = np.where(self.is_binary[known], np.nanstd(targets[:, known], axis=0) + 0.05, 1)
         return float((1.48 * np.nanmedian(np.abs(errors), axis=0) / spread).clip(0, 1).mean())
 
@@ -264,8 +295,10 @@ class Ensemble:
         outputs, hidden = network.with_hidden(own.inputs)
         basis = np.column_stack([hidden, own.inputs]).astype(np.float64)
         left, errors = self._targets(own) - outputs[:, : len(self.scale)], self._errors(outputs)
+        tells = is_telling(left, self.variance)
         for outcome, error in zip(self._graded, errors.T, strict=True):
-            if (known := ~np.isnan(left[:, outcome])).sum() >= 5:
+            known = ~np.isnan(left[:, outcome])
+            if tells[outcome] and known.sum() >= 5:
                 weight = own.weight[known] / (error[known] + np.median(error[known])) ** 2
                 # The network's own prediction is a combination of the basis, so it can get a gain.
                 third, direct = (layer[:, outcome] for layer in network.layers[2:])

@@ -110,7 +110,7 @@ def _check_ensemble(ensemble: Ensemble, n_units: int) -> None:
     losses = np.where(ensemble.is_binary, LOGISTIC, SCALED)
     require(
         ensemble.members
-        and losses.shape == ensemble.scale.shape == (n_outcomes,)
+        and losses.shape == ensemble.scale.shape == ensemble.variance.shape == (n_outcomes,)
         and np.isfinite(ensemble.trend).all()
         and np.isfinite(ensemble.scale).all(),
         "a regression is off",

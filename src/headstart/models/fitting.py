@@ -9,7 +9,6 @@ import numpy as np
 from headstart.approximators.network import Singles
 from headstart.arrays import Bools, Floats
 from headstart.data.transitions import Transitions
-from headstart.knobs import P
 from headstart.models.diagnostics import Diagnostics
 from headstart.models.ensemble import N_MEMBERS, Ensemble, Size
 from headstart.models.sample import Sample
@@ -193,7 +192,7 @@ class Fit:
     def unit(self, unit: int, *, corrected: bool = True) -> UnitModel:
         """Return one unit's model, by default with its last layers corrected on its own rows."""
         shared, changes, payoffs = self.shared, None, None
-        if corrected and self.n_units > 1:
+        if corrected:
             own = self.rows_of(unit)
             changes = own.examples(own.inputs(shared.space), own.change)
             payoffs = own.examples(_informed(shared.space, shared.dynamics, own), own.payoff)
@@ -214,8 +213,10 @@ def _fair_share(sizes: Sequence[int], total: int) -> int:
 
 
 def _informed(space: Space, dynamics: Ensemble, sample: Sample) -> Singles:
+    """Return the payoff's inputs. The members take turns, so that none's quirks are learned."""
     inputs, features = sample.inputs(space), sample.state[:, : space.n_features]
-    return with_arrival(space, inputs, space.expect(features, dynamics.mean(inputs, sample.unit)))
+    change = dynamics.held_out(inputs, sample.fold % N_MEMBERS, sample.unit)[0]
+    return with_arrival(space, inputs, space.expect(features, change))
 
 
 def _limits(payoff: Floats) -> Floats:

@@ -9,7 +9,6 @@ import numpy as np
 from headstart.approximators.network import Singles
 from headstart.arrays import Bools, Floats, Ints
 from headstart.data.transitions import Transitions
-from headstart.knobs import P
 from headstart.models.ensemble import N_MEMBERS, Examples
 from headstart.models.space import Space
 from headstart.models.unit import AT_END, DURATION, GOING_ON
@@ -84,7 +83,7 @@ class Sample:
         """Return the rows in folds that each have a member to hold them out."""
         return replace(self, fold=self.fold % N_MEMBERS)
 
-    def __getitem__(self, rows: Ints | Bools) -> Self:
+    def __getitem__(self, rows: slice | Ints | Bools) -> Self:
         return type(self)(*(values[rows] for values in vars(self).values()))
 
     def examples(self, inputs: Singles, outcomes: Floats) -> Examples:
@@ -96,7 +95,7 @@ class Sample:
         kind = self.action
         if outcomes is self.payoff:
             kind = np.where(self.ending[:, 0] == 1, kind.max(initial=0) + 1, kind)
-        weight = self.weight / np.bincount(kind)[kind] ** P.get("bal", 0.5)
+        weight = self.weight / np.bincount(kind)[kind] ** 0.5
         return Examples(inputs, outcomes, self.unit, weight, self.fold)
 
     def inputs(self, space: Space) -> Singles:

@@ -41,7 +41,7 @@ class Support:
         self._scale = (relevance / space.spread)[self._features]
         self._index(self._place(states), action, rng)
         own = self.distances(states[probes])[np.arange(N_PROBES), action[probes]]
-        self.usual = float(np.quantile(own, 0.75))
+        self.usual = float(np.quantile(own, P.get("uq", 0.75)))
 
         losses = np.full(len(space.actions), SQUARED)
         self._network = Network.draw(1 + space.n_features, losses, rng, width=48)

@@ -82,10 +82,10 @@ class UnitModel:
         space, shape = self.space, (*actions.shape, -1)
         inputs, features = space.inputs(states, actions), states[:, None, : space.n_features]
         change, error = (part.reshape(shape) for part in self.dynamics(member, inputs))
-        for part in (change, error) if self.is_exogenous.any() else ():
-            part[..., self.is_exogenous] = part[:, -1:, self.is_exogenous]
         arrival = space.expect(features, change).reshape(actions.size, -1)
         payoffs = self._payoffs(member, with_arrival(space, inputs, arrival))
+        for part in (change, error) if self.is_exogenous.any() else ():
+            part[..., self.is_exogenous] = part[:, -1:, self.is_exogenous]
         after = space.expect(features, change + error * luck.residual[:, None])
         after = space.with_memory(features, actions, space.settle(after, luck.uniform[:, None]))
         return Step(after, *(part.reshape(actions.shape) for part in payoffs))

@@ -10,7 +10,7 @@ from headstart.models.space import Space
 
 MOST_ROWS, N_STEPS, OWN_SHARE = 20_000, 1_000, 0.25
 STEADY = 0.7
-"""A log follows a rule if one action for each state matches this share of its rows."""
+"""A log follows a rule if one action for each state matches this share of held-out rows."""
 
 
 def imitate(space: Space, logged: Inputs, n_own: int, rng: np.random.Generator) -> Layers | None:
@@ -21,13 +21,22 @@ def imitate(space: Space, logged: Inputs, n_own: int, rng: np.random.Generator) 
     features, action = logged.features, logged.action
     unit = np.zeros_like(action) if logged.task is None else logged.task
     weight = favouring(logged.weight, n_own, OWN_SHARE)
-    rows = rng.choice(len(action), MOST_ROWS, p=weight / weight.sum())
+    rows = np.sort(rng.permutation(len(action))[:MOST_ROWS])
     inputs, n_actions = space.standardise(features[rows]), len(space.actions)
-    losses, n_steps = np.full(n_actions, LOGISTIC), min(N_STEPS, 200 + len(action) // 2)
-    network = Network.draw(inputs.shape[1], losses, rng, int(unit.max()) + 1, 3, width=48)
+    action, unit, is_test = action[rows], unit[rows], np.arange(len(rows)) % 6 == 5
+    network = Network.draw(
+        inputs.shape[1], np.full(n_actions, LOGISTIC), rng, int(unit.max()) + 1, 3, width=48
+    )
     network.vectors[:] = rng.normal(0, 0.1, network.vectors.shape)
-    taken = action[rows, None] == np.arange(n_actions)
-    network.train(inputs, taken, annealed(0.02, n_steps), rng, group=unit[rows], decay=0.02)
-    own, rule = unit[rows] == 0, network.for_group(0)
-    agrees = rule(inputs[own]).argmax(axis=1) == action[rows][own]
-    return Layers.of(rule, inputs.shape[1]) if agrees.mean() > STEADY else None
+    taken, rates = (
+        action[:, None] == np.arange(n_actions),
+        annealed(0.02, min(N_STEPS, 200 + len(rows) // 2)),
+    )
+    network.train(inputs, taken, rates, rng, weight=weight[rows] * ~is_test, group=unit, decay=0.02)
+    guesses = network(np.column_stack([inputs, network.vectors[unit]])[is_test]).argmax(axis=1)
+    if (
+        not is_test.any()
+        or np.average(guesses == action[is_test], weights=weight[rows][is_test]) < STEADY
+    ):
+        return None
+    return Layers.of(network.for_group(0), inputs.shape[1])

@@ -2,6 +2,7 @@
 
 from contextvars import copy_context
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from headstart.learners.planning.planner import Planner
 from headstart.learners.planning.selection import BEHAVIOUR, MODEL_FREE, PLAN, Choice
 from headstart.learners.planning.world import World
 from headstart.learners.solve import Solution, Solver
+from headstart.learners.tabular import find_idle_columns
 from headstart.models.fitting import Fit, ModelledUnit
 from headstart.models.space import Space
 from headstart.policy.caution import Caution
@@ -58,8 +60,7 @@ class Search:
         solver, solution = self.solver, None
         modelling, planning, testing = solver.rng.spawn(3)
         if solver.is_table:
-            reason = "The rows tabulate a finite task, which is solved exactly."
-            return Found(solver.solve(), Choice(MODEL_FREE, reason))
+            return self._solve_table()
         if unit is None:
             solution = solver.solve()
             if reason := self._needless(solution):
@@ -86,16 +87,35 @@ class Search:
             unit, self.rows, solution.q_function, solver.backup.gamma, testing
         )
         plain_errors = solution.errors()
+        doubt = ""
         if selection.is_refuted(errors, plain_errors[tested]):
-            reason = "The model predicts held-out rows clearly worse than plain FQI does."
-            return Found(solution, Choice(MODEL_FREE, reason))
+            doubt = (
+                "No plan is used: the model predicts held-out rows clearly worse than plain FQI."
+            )
+            del candidates[PLAN]
+            if rule is None:
+                return Found(solution, Choice(MODEL_FREE, doubt))
         error = np.std(errors if len(errors) >= FEWEST_ROWS else plain_errors)
         n_logged = np.bincount(self.rows.action_index, minlength=world.n_actions).astype(np.float64)
         choice = selection.choose(
             selection.run_all(world, candidates, testing), float(error), n_logged
         )
+        choice = replace(choice, reason=f"{doubt} {choice.reason}".strip())
         winner = candidates[choice.winner]
         return Found(solution, choice, winner if isinstance(winner, NetworkValues) else None)
+
+    def _solve_table(self) -> Found:
+        """Solve a finite task exactly, without the columns that only add noise."""
+        solver, reason = self.solver, "The rows tabulate a finite task, which is solved exactly."
+        solution, inputs = solver.solve(), solver.inputs
+        is_idle = find_idle_columns(self.rows.state, inputs.action, solution.iterated.targets)
+        if is_idle.any():
+            is_read = ~is_idle[list(self.encoder.source)]
+            features, after = inputs.features * is_read, inputs.next_features * is_read
+            solution = replace(solver, inputs=replace(inputs, features=features, next_features=after)).solve()
+            names = ", ".join(column.name for column in compress(self.rows.columns, is_idle))
+            reason += f" It leaves out what only adds noise: {names}."
+        return Found(solution, Choice(MODEL_FREE, reason))
 
     def _needless(self, solution: Solution) -> str | None:
         """Return why a model would not repay its time, if it would not."""

@@ -18,7 +18,7 @@ N_RUNS, MOST_STEPS = 128, 200
 NEGLIGIBLE = 0.03
 """The runs stop once the future counts for this little."""
 N_DRAWS, MOST_TESTED_ROWS = 8, 2_000
-TOLERATED = 1.25
+TOLERATED = 1.5
 """The model is trusted unless its squared errors clearly exceed this multiple of plain FQI's."""
 PROOF = 2.0
 """Clearly means by so many standard errors."""

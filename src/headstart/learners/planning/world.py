@@ -29,6 +29,7 @@ class World:
         reach: How many steps a decision looks ahead, before discounting or an ending stops it.
         mean_reward: The mean of the logged rewards.
         stake: What one step can typically gain or lose.
+        toll: What every step costs, so that at γ = 1 never ending is no way to avoid a loss.
         support: The novelty of decisions, unless that is free.
     """
 
@@ -38,6 +39,7 @@ class World:
     reach: float
     mean_reward: float
     stake: float
+    toll: float
     support: Support | None
 
     @classmethod
@@ -58,6 +60,7 @@ class World:
         if len(firsts) >= FEWEST_EPISODES and not rows.is_stream:
             starts[::2] = rng.choice(firsts, N_STARTS // 2, p=weight[firsts] / weight[firsts].sum())
 
+        toll = (1 - PATIENCE) * float(np.ptp(rows.reward)) * (gamma == 1)
         gamma = PATIENCE if gamma == 1 else gamma
         discount = rows.discount(gamma)
         reach, mean = (
@@ -69,7 +72,7 @@ class World:
         spread = np.sqrt(np.average((rows.reward - mean) ** 2, weights=weight))
         stake = float(spread + abs(mean) * flowing * (reach > 1)) or 1.0
         support = Support(model, states, rows.action_index, rows.weight, rng) if safe else None
-        return cls(model, gamma, states[starts], reach, mean, stake, support)
+        return cls(model, gamma, states[starts], reach, mean, stake, toll, support)
 
     @property
     def n_actions(self) -> int:
@@ -85,14 +88,11 @@ class World:
         return np.asarray(step.continues * self.gamma**step.duration)
 
     def penalty(self, states: Floats, actions: Ints) -> Floats:
-        """Return what each state's actions lose for their novelty."""
+        """Return what each state's actions lose for their novelty, and the toll."""
         if self.support is None:
-            return np.zeros(actions.shape)
-        return (
-            P.get("pen", PESSIMISM)
-            * self.stake
-            * np.take_along_axis(self.support(states), actions, 1)
-        )
+            return np.full(actions.shape, self.toll)
+        novelty = np.take_along_axis(self.support(states), actions, 1)
+        return self.toll + P.get("pen", PESSIMISM) * self.stake * novelty
 
     def best(self, scores: Floats, allowed: Bools | None) -> Ints:
         """Return each state's legal action with the highest score."""

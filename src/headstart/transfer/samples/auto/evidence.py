@@ -6,7 +6,7 @@ question is whether a source is of the target's family, and never whether it pre
 few rows better than they predict themselves: its worth lies where those rows are not.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -14,17 +14,20 @@ import numpy as np
 
 from headstart.arrays import Bools, Floats
 from headstart.data.transitions import Transitions
-from headstart.knobs import P
-from headstart.models.fitting import Fit
+from headstart.models.fitting import Fit, ModelledUnit
 from headstart.models.sample import Sample
 from headstart.models.space import Space
+from headstart.significance import is_telling, mean_of, z_score
 
 MOST_ROWS, FEWEST_CASES, GAIN = 400, 4, 4
 RELATED, SUFFICIENT = 0.5, 0.9
 """The shares of the target's own skill that make a source related, and useful for one part alone."""
-TELLING = 0.15
+PROOF = 2.0
+SOME_SKILL = 0.15
 """Where the target's own model has less skill than this, its rows cannot judge a source."""
 ENDING, REWARD = -2, -1
+PARTS = slice(REWARD), slice(REWARD, None)
+"""The outcomes that make up the dynamics, and the reward."""
 
 
 class Trust(NamedTuple):
@@ -36,10 +39,14 @@ class Trust(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """Rows to judge sources by, and the held-out errors of a model of those rows alone."""
+    """Rows to judge sources by, and the held-out errors of a model of those rows alone.
+
+    `is_mute` marks the outcomes that are not to be judged.
+    """
 
     rows: Sample
     own_errors: Floats
+    is_mute: Bools | bool = False
 
     @classmethod
     def of(
@@ -56,7 +63,9 @@ class Evidence:
         outcomes = self.rows.outcomes()
         middle = np.ma.median(np.ma.masked_invalid(outcomes), axis=0).filled(0)
         is_unusual = np.abs(outcomes - middle) > 1e-9 * np.abs(middle)
-        return np.where(is_unusual.sum(axis=0) >= FEWEST_CASES, outcomes, np.nan)
+        return np.where(
+            (is_unusual.sum(axis=0) >= FEWEST_CASES) & ~np.array(self.is_mute), outcomes, np.nan
+        )
 
     @cached_property
     def variance(self) -> Floats:
@@ -81,9 +90,34 @@ class Evidence:
         is_known = ~np.isnan(self.outcomes).all(axis=0)
         return np.asarray(is_known * (1 - mean_of(self.errors(expected) ** 2)).clip(0))
 
+    def trust(self, expected: Floats) -> tuple[tuple[float, float], Trust]:
+        """Return a source's shares of the target's own skill, and what to take from it.
+
+        A part is unrelated if it falls far short, and clearly so. The other must then excel.
+        """
+        shares = shares_of(self.skill(expected), self.own_skill)
+        theirs, ours = self.errors(expected), self.errors(self.outcomes - self.own_errors)
+        excess = np.nan_to_num(theirs**2 - ours**2) * self.own_skill
+        if any(
+            share < RELATED and z_score(excess[:, part].sum(axis=1)) > PROOF
+            for share, part in zip(shares, PARTS, strict=True)
+        ):
+            return shares, Trust(*(share >= SUFFICIENT for share in shares))
+        return shares, Trust(True, True)
+
+    def against(self, source: ModelledUnit) -> Self:
+        """Return the evidence without the outcomes in which the source's rare events drown it."""
+        source = source._replace(rows=source.rows[:: 1 + len(source.rows.row) // 5_000])
+        errors = source.rows.outcomes() - source.held_out()
+        typical = np.ma.median(np.ma.masked_invalid(errors**2), axis=0).filled(0)
+        noise, spread = mean_of(errors**2), self.outcomes - mean_of(self.outcomes)
+        return replace(
+            self, is_mute=~is_telling(spread, noise) & is_telling(noise[None] ** 0.5, typical)
+        )
+
     def within(self, inside: Bools) -> Self:
         """Return the evidence of some of the rows."""
-        return type(self)(self.rows[inside], self.own_errors[inside])
+        return type(self)(self.rows[inside], self.own_errors[inside], self.is_mute)
 
 
 def shares_of(skill: Floats, reference: Floats) -> tuple[float, float]:
@@ -91,23 +125,11 @@ def shares_of(skill: Floats, reference: Floats) -> tuple[float, float]:
 
     It is NaN where the reference has too little skill to tell.
     """
-    reached = np.minimum(skill, reference) * reference
+    reached, squares = np.minimum(skill, reference) * reference, reference**2
     dynamics, reward = (
-        float(reached[part].sum() / (reference[part] ** 2).sum())
-        if reference[part].max() > TELLING
+        float(reached[part].sum() / squares[part].sum())
+        if reference[part].max() > SOME_SKILL
         else np.nan
-        for part in (slice(REWARD), slice(REWARD, None))
+        for part in PARTS
     )
     return dynamics, reward
-
-
-def trust_of(shares: tuple[float, float]) -> Trust:
-    """Return what to take from a source. One that is wrong in part must excel in the rest."""
-    if not any(share < P.get("rel", RELATED) for share in shares):
-        return Trust(True, True)
-    return Trust(*(share >= P.get("suf", SUFFICIENT) for share in shares))
-
-
-def mean_of(values: Floats) -> Floats:
-    """Return the mean of each column's known values, or 0 if it has none."""
-    return np.asarray(np.nansum(values, axis=0) / np.maximum((~np.isnan(values)).sum(axis=0), 1))

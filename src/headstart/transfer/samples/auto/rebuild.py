@@ -10,8 +10,8 @@ from headstart.data.transitions import Transitions
 from headstart.models.fitting import ModelledUnit
 from headstart.models.space import Space
 from headstart.models.unit import UnitModel
-from headstart.significance import z_score
-from headstart.transfer.samples.auto.evidence import ENDING, REWARD, Trust, mean_of
+from headstart.significance import mean_of, z_score
+from headstart.transfer.samples.auto.evidence import ENDING, REWARD, Trust
 
 PROOF, NEGLIGIBLE = 2.5, 0.03
 """A shift is made if it gains so many standard errors, and exceeds this share of a deviation."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from headstart.approximators.forest import Forest, ForestRegression
 from headstart.arrays import Bools, Floats, Ints
-from headstart.significance import z_score
-from headstart.transfer.samples.auto.evidence import Evidence, mean_of
+from headstart.significance import mean_of, z_score
+from headstart.transfer.samples.auto.evidence import Evidence
 
 FAILING = 0.75
 """A region is sought only where the target's own skill is above this, and a source's under this

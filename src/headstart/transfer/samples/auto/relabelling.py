@@ -7,8 +7,8 @@ from headstart.arrays import Floats, Ints
 from headstart.data.transitions import Transitions
 from headstart.models.fitting import ModelledUnit
 from headstart.models.support import Support
-from headstart.significance import z_score
-from headstart.transfer.samples.auto.evidence import Evidence, mean_of
+from headstart.significance import mean_of, z_score
+from headstart.transfer.samples.auto.evidence import Evidence
 
 PROOF, NATS = 2.0, 3.0
 """Renaming must gain so many standard errors, and so many nats for each action that it moves."""

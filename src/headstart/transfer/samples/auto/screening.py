@@ -8,7 +8,7 @@ from headstart.arrays import Ints
 from headstart.data.transitions import Transitions
 from headstart.models.fitting import Fit, ModelledUnit
 from headstart.models.space import Space
-from headstart.transfer.samples.auto.evidence import MOST_ROWS, Evidence, Trust, shares_of, trust_of
+from headstart.transfer.samples.auto.evidence import MOST_ROWS, RELATED, Evidence, Trust, shares_of
 from headstart.transfer.samples.auto.regions import Region, find_region
 from headstart.transfer.samples.auto.relabelling import find_counterparts, relabel
 
@@ -58,19 +58,17 @@ def examine(
     rng: np.random.Generator,
 ) -> Finding:
     """Try one source's model on the target's rows."""
-    action, counterpart = evidence.rows.action, None
+    evidence, action, counterpart = evidence.against(source), evidence.rows.action, None
     if aligns:
         labels = find_counterparts(evidence, source, rng)
         if (labels != np.arange(len(labels))).any():
             action, counterpart = labels[action], labels
     expected = source.model.mean(evidence.rows.state, action)
     if finds_regions and (region := find_region(evidence, expected, rng)):
-        inside = evidence.within(region.inside)
-        shares = shares_of(inside.skill(expected[region.inside]), inside.own_skill)
-        if all(trust := trust_of(shares)):
+        shares, trust = evidence.within(region.inside).trust(expected[region.inside])
+        if all(trust):
             return Finding(len(action), shares, trust, counterpart, region)
-    shares = shares_of(evidence.skill(expected), evidence.own_skill)
-    return Finding(len(action), shares, trust_of(shares), counterpart)
+    return Finding(len(action), *evidence.trust(expected), counterpart)
 
 
 def vote(fit: Fit, units: list[int], rng: np.random.Generator) -> list[Finding]:
@@ -83,8 +81,9 @@ def vote(fit: Fit, units: list[int], rng: np.random.Generator) -> list[Finding]:
         evidence.skill(fit.unit(at, corrected=False).mean(rows.state, rows.action)) for at in units
     ]
     shares = [shares_of(skill, np.median(skills, axis=0)) for skill in skills]
-    trusts = [all(trust_of(share)) for share in shares]
-    return [
-        Finding(0, share, Trust(*[is_kept or not any(trusts)] * 2))
-        for share, is_kept in zip(shares, trusts, strict=True)
+    # A source that is half right might hold the half that matters, so only both halves condemn it.
+    is_kept = [not np.nanmax([*each, 0]) < RELATED or np.isnan(each).all() for each in shares]
+    trusts = [
+        Trust(bool(kept or not any(is_kept)), bool(kept or not any(is_kept))) for kept in is_kept
     ]
+    return [Finding(0, *each) for each in zip(shares, trusts, strict=True)]
