@@ -1,20 +1,25 @@
 import numpy as np
+import pytest
 
 import headstart as hs
+
+planning_or_not = pytest.mark.parametrize("replay", [True, False])
 
 
 def one_step(states, action, reward):
     return hs.Transitions(states, action, reward, states, np.ones(len(states)))
 
 
-def test_an_action_is_not_chosen_where_it_was_never_tried():
+@planning_or_not
+def test_an_action_is_not_chosen_where_it_was_never_tried(replay):
     # "fast" pays well, but was only ever used on the left.
     rng = np.random.default_rng(0)
     x = rng.random(2000)
     action = np.where((x < 0.5) & (rng.random(2000) < 0.5), "fast", "slow")
     log = one_step(x, action, (action == "fast") + rng.normal(0, 0.2, 2000))
-    assert hs.FQI(0.9, random_state=0).fit(log).predict([0.2, 0.8]).tolist() == ["fast", "slow"]
-    assert hs.FQI(0.9, safe=False, random_state=0).fit(log).predict([0.8]) == "fast"
+    model = hs.FQI(0.9, replay=replay, random_state=0)
+    assert model.fit(log).predict([0.2, 0.8]).tolist() == ["fast", "slow"]
+    assert model.set_params(safe=False).fit(log).predict([0.8]) == "fast"
 
 
 def test_the_backup_does_not_count_on_untried_actions():
@@ -25,7 +30,8 @@ def test_the_backup_does_not_count_on_untried_actions():
     np.testing.assert_allclose(hs.FQI(1, safe=False).fit(log).q_values([0]), [[1, 1]])
 
 
-def test_without_signal_the_policy_does_what_was_logged():
+@planning_or_not
+def test_without_signal_the_policy_does_what_was_logged(replay):
     rng = np.random.default_rng(0)
     states = rng.random((1500, 3))
     usual = (states[:, 0] * 3).astype(int)
@@ -34,7 +40,8 @@ def test_without_signal_the_policy_does_what_was_logged():
         np.where(rng.random(1500) < 0.2, rng.integers(3, size=1500), usual),
         rng.normal(size=1500),
     )
-    assert np.mean(hs.FQI(0.9, random_state=0).fit(log).predict(states) == usual) > 0.85
+    model = hs.FQI(0.9, replay=replay, random_state=0).fit(log)
+    assert np.mean(model.predict(states) == usual) > 0.85
 
 
 def test_broad_logs_call_for_no_caution():

@@ -95,9 +95,8 @@ class Weather:
             stops = (at < 0) | (step == MOST_STEPS - 1) | (reach < 1e-3)
             left.append(Visits(features[stops], action[stops], (shares[run] * reach)[stops]))
             returns[run[stops]] += reach[stops] * fitted.value(features[stops], action[stops])
-            run, at, states, features, action = (
-                part[~stops] for part in (run, at, states, features, action)
-            )
+            run, at, action = run[~stops], at[~stops], action[~stops]
+            states, features = states[~stops], features[~stops]
             if not len(run):
                 break
         return returns, Visits.join(taken), Visits.join(left)

@@ -1,5 +1,6 @@
 """Fleet methods built from ordinary fits: one for each task, or one for all."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -75,13 +76,12 @@ class Pooled:
 def _of_usual_size(tasks: Mapping[str, Transitions]) -> dict[str, Transitions]:
     """Return the tasks whose rewards and states would not drown the others' in one model."""
     amounts = [column.categories is None for column in next(iter(tasks.values())).columns]
-    values = [
-        np.ma.masked_invalid(np.column_stack([rows.reward, rows.state[:, amounts]]))
-        for rows in tasks.values()
-    ]
-    centre = np.ma.median(np.ma.stack([np.ma.median(own, axis=0) for own in values]), axis=0)
-    sizes = np.ma.masked_equal(np.ma.stack([abs(own - centre).mean(axis=0) for own in values]), 0)
-    is_wild = (sizes > WILDEST * np.ma.median(sizes, axis=0)).filled(False).any(axis=1)
+    values = [np.column_stack([rows.reward, rows.state[:, amounts]]) for rows in tasks.values()]
+    with warnings.catch_warnings(action="ignore"):  # A column may have no known value.
+        centre = np.nanmedian([np.nanmedian(own, axis=0) for own in values], axis=0)
+        sizes = np.array([np.nanmean(np.abs(own - centre), axis=0) for own in values])
+        usual = np.nanmedian(np.where(sizes > 0, sizes, np.nan), axis=0)
+    is_wild = (sizes > WILDEST * usual).any(axis=1)
     return {
         name: rows for (name, rows), wild in zip(tasks.items(), is_wild, strict=True) if not wild
     }
