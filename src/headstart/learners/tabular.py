@@ -52,12 +52,14 @@ def find_idle_columns(states: Floats, action: Ints, targets: Floats) -> Bools:
 
     kept = np.ones(states.shape[1], np.bool_)
     least = squared_errors(kept)
-    if np.nansum(least) > 1e-12 * np.square(centred).sum():
-        for column in range(len(kept)):
-            kept[column] = False
-            errors = squared_errors(kept)
-            kept[column] = z_score(np.nan_to_num(least - errors)) <= PROOF
-            least = least if kept[column] else errors
+    while kept.any() and np.nansum(least) > 1e-12 * np.square(centred).sum():
+        fewer = [kept & (np.arange(len(kept)) != column) for column in np.flatnonzero(kept)]
+        errors = [squared_errors(columns) for columns in fewer]
+        gains = [np.nan_to_num(least - each) for each in errors]
+        best = int(np.argmax([gain.sum() for gain in gains]))
+        if z_score(gains[best]) <= PROOF:
+            break
+        kept, least = fewer[best], errors[best]
     return ~kept
 
 
