@@ -5,6 +5,7 @@ value. Learning without it keeps tolerances, penalties and rounding on the scale
 between actions.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -48,6 +49,13 @@ class Level:
             return cls()
         worth = 1 / (1 - carry) if steps is None else float(np.sum(carry ** np.arange(steps)))
         return cls(reward, reward * worth)
+
+    @classmethod
+    def shared(cls, tasks: Sequence[Transitions], gamma: float, steps: int | None) -> Self:
+        """Return the level of the first task that has rows, if no task's policy depends on it."""
+        logs = [rows for rows in tasks if len(rows)]
+        is_even = logs and np.ptp(np.concatenate([rows.discount(gamma) for rows in logs])) == 0
+        return cls.of(logs[0], gamma, steps=steps) if is_even else cls()
 
     def remove(self, rows: Transitions) -> Transitions:
         """Return the rows with the level taken off their rewards."""

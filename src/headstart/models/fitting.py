@@ -23,7 +23,7 @@ FEW_ROWS = 500
 DYNAMICS, PAYOFF, ENDING = (
     Size(64, 1, N_MEMBERS),
     Size(48, 0.6, N_MEMBERS),
-    Size(32, 0.4, N_MEMBERS),
+    Size(32, 0.7, N_MEMBERS),
 )
 LEGALITY, TRIAL = Size(48, 0.5, 1), Size(32, 0.2, 1)
 PROOF, NATS = 2, 5
@@ -56,6 +56,7 @@ class _Trainer:
 
     sample: Sample
     n_units: int
+    effort: float
     rng: np.random.Generator
     n_threads: int
 
@@ -69,6 +70,7 @@ class _Trainer:
     ) -> Ensemble:
         kinds = np.broadcast_to(is_binary, outcomes.shape[1]).copy()
         examples = self.sample.examples(inputs, outcomes)
+        size = size._replace(effort=size.effort * self.effort)
         return Ensemble.fit(examples, kinds, self.n_units, size, self.rng, self.n_threads, n_linear)
 
     def ending_reads(self, informed: Singles, n_arrival: int) -> Bools:
@@ -105,10 +107,11 @@ class Fit:
         *,
         for_last: bool = False,
         most_rows: int = MOST_ROWS,
+        effort: float = 1,
     ) -> Self:
         """Fit every part to the units' decisions, with the last as the target if `for_last`.
 
-        Each of a target's rows is held out from one member.
+        Each of a target's rows is held out from one member. `effort` scales the training.
         """
         units = [space.holding(rows) for rows in units]
         most = _fair_share([len(rows) for rows in units], most_rows)
@@ -117,7 +120,10 @@ class Fit:
             parts = [Sample.of(space, rows, at, most, rng) for at, rows in enumerate(units)]
             sample = Sample.join([*parts[:-1], parts[-1].all_held_out() if for_last else parts[-1]])
             sample = sample.all_held_out() if len(sample.row) < FEW_ROWS else sample
-            train, inputs = _Trainer(sample, len(units), rng, n_threads), sample.inputs(space)
+            train, inputs = (
+                _Trainer(sample, len(units), effort, rng, n_threads),
+                sample.inputs(space),
+            )
             dynamics = train(inputs, sample.change, space.is_binary, DYNAMICS)
             tests = Diagnostics(space, dynamics, sample, rng)
             if remembers or not tests.has_hidden_state(units):

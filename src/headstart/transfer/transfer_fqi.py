@@ -16,6 +16,7 @@ from headstart.errors import HeadstartError
 from headstart.learners.base import Learner, check_gamma
 from headstart.learners.completion import complete
 from headstart.learners.fqi import FQI
+from headstart.learners.level import Level
 from headstart.transfer.from_model import Sources, open_sources
 from headstart.transfer.mappings.sources import Mappings, find_mappings, translate_sources
 from headstart.transfer.samples.auto import Auto
@@ -91,6 +92,10 @@ class TransferFQI(Learner):
         target, sources = align_tasks(
             target, translate_sources(target, sources, self.mappings_, rng)
         )
+        level = Level()
+        if isinstance(method, Auto) and method.model is None and sources:
+            level = Level.shared([target, *sources.values()], self.gamma, self.n_iterations)
+        target, sources = level.remove(target), {n: level.remove(s) for n, s in sources.items()}
         # The learner keeps the seed itself, so that borrowing nothing gives exactly `FQI`.
         borrowed = (method if sources else Alone()).transfer(
             target, sources, rng.spawn(1)[0], count_threads(self.n_jobs)
@@ -102,11 +107,13 @@ class TransferFQI(Learner):
                 raise HeadstartError("This method brings its own regressor. Leave that unset.")
             settings["regressor"] = borrowed.regressor
         self.sources_ = {n: _on_whole(use, sources.get(n)) for n, use in borrowed.sources.items()}
-        self.transitions_ = borrowed.transitions.set_partial_aside()
-        self.learner_ = FQI(**settings).fit(borrowed.transitions.trusting(), unit=borrowed.unit)
-        self.policy_ = self.learner_.policy_
+        rows = borrowed.transitions
+        self.transitions_ = rows.replace(reward=rows.reward + level.reward).set_partial_aside()
+        self.learner_ = FQI(**settings).fit(rows.trusting(), unit=borrowed.unit)
+        values = level.restore(self.learner_.policy_.q_function)
+        self.policy_ = self.learner_.policy_ = replace(self.learner_.policy_, q_function=values)
         self.converged_, self.choice_ = self.learner_.converged_, self.learner_.choice_
-        self.untried_actions_ = untried_actions(self.policy_, target, borrowed.transitions)
+        self.untried_actions_ = untried_actions(self.policy_, target, rows)
         return self
 
     @property

@@ -18,13 +18,17 @@ import numpy as np
 from headstart.approximators.network import RELATIVE, SQUARED, Network, Singles, annealed
 from headstart.approximators.network.values import Layers, NetworkValues
 from headstart.arrays import Bools, Floats, Ints
-from headstart.knobs import P
 from headstart.learners.planning.world import World
 from headstart.progress import track
 
 N_ROUNDS, N_RUNS, N_STEPS = 30, 256, 16
 TRACE_DECAY, EXPLORATION = 0.9, 0.1
+FEW_STEPS = 4
+"""A task that looks fewer steps ahead needs fewer rounds."""
+SURVEY_INTERVAL, SURVEYED_STATES = 8, 700
+"""Every so many rounds, the support is measured at so many of the states that the runs met."""
 LEAP = 0.5
+"""The share of the error common to all values that is taken out in each round."""
 RATE, UPDATES = 0.005, 48
 """Each round takes so many steps of gradient descent on each network."""
 LARGEST_ADVANTAGE = 50
@@ -52,7 +56,7 @@ class Planner:
 
     def __init__(self, world: World, rng: np.random.Generator) -> None:
         self.world, self.rng, self.space = world, rng, world.model.space
-        self._states = world.start(P.get("N", N_RUNS), rng)
+        self._states = world.start(N_RUNS, rng)
         self._seen = 1 + self.space.n_features
         self._value = Network.draw(1 + self._states.shape[1], np.array([SQUARED]), rng)
         self._advantage = Network.draw(self._seen, np.full(world.n_actions, RELATIVE), rng)
@@ -63,21 +67,16 @@ class Planner:
     def solve(self, effort: float = 1) -> NetworkValues:
         """Return the values of the last policy."""
         world = self.world
-        n_rounds = round(effort * P.get("it", N_ROUNDS) * min(1, world.reach / 4))
-        n_updates = P.get("ps", UPDATES)
+        n_rounds = round(effort * N_ROUNDS * min(1, world.reach / FEW_STEPS))
         for number in track(range(n_rounds), "Planning", n_rounds):
             visits = self._run()
-            if world.support is not None and number % 8 == 3:
-                world.support.visit(self.rng.choice(visits.state, 700), self.rng)
-            rates = (
-                P.get("plr", RATE)
-                * min(1, 2.1 * (1 - number / n_rounds))
-                * np.linspace(1.5, 0.3, n_updates)
-            )
-            q = self._evaluate(visits, rates)
-            self._improve(
-                visits, q, annealed(RATE, 6 * n_updates) if number in (0, n_rounds - 1) else rates
-            )
+            if world.support is not None and number % SURVEY_INTERVAL == 3:
+                world.support.visit(self.rng.choice(visits.state, SURVEYED_STATES), self.rng)
+            # The steps shorten within each round, and over the second half of the rounds.
+            fading = min(1, 2.1 * (1 - number / n_rounds))
+            rates = RATE * fading * np.linspace(1.5, 0.3, UPDATES)
+            q, is_thorough = self._evaluate(visits, rates), number in (0, n_rounds - 1)
+            self._improve(visits, q, annealed(RATE, 6 * UPDATES) if is_thorough else rates)
         space = self.space
         margin = (space.high - space.low) / 4
         return NetworkValues(
@@ -90,7 +89,7 @@ class Planner:
         """Take the runs a few steps further. One that ends, or now and then any, starts afresh."""
         world, model, rng = self.world, self.world.model, self.rng
         steps, run = [], np.arange(len(self._states))
-        for number in range(P.get("T", N_STEPS)):
+        for number in range(N_STEPS):
             states, allowed = self._states, model.allowed(self._states)
             scores = self._advantage(self.space.standardise(states)[:, : self._seen])
             best = world.best(scores, allowed)
@@ -100,13 +99,12 @@ class Planner:
             )
             chosen = (actions == best[:, None]).argmax(axis=1)
             explores, ends, restarts = rng.random((3, len(run)))
-            explores = explores < P.get("eps", EXPLORATION)
+            restarts = restarts * np.clip(world.reach, 8, 100) < 1
+            explores = explores < EXPLORATION
             if allowed is not None:
                 explores &= allowed[run, actions[:, 0]]
             taken = np.where(explores, 0, chosen)
-            stops = (ends > step.continues[run, taken]) | (
-                restarts * np.clip(world.reach, 8, 100) < 1
-            )
+            stops = (ends > step.continues[run, taken]) | restarts
             followed = (taken == chosen) & ~stops
             steps.append(
                 (states, actions, step.state, step.reward, world.discount(step), chosen, followed)
@@ -136,7 +134,7 @@ class Planner:
         # An error common to all values fades slowest, by the share `reliance` a round. Leap ahead.
         inputs = self.space.standardise(visits.state)
         lag = returns.mean() - self._level - self._spread * float(self._value(inputs).mean())
-        leap = P.get("leap", LEAP) * lag / max(1 - reliance.mean(), 0.02)
+        leap = LEAP * lag / max(1 - reliance.mean(), 0.02)
         self._level += leap
         returns += leap * reliance
         self._rescale(float(returns.mean()), float(returns.std()) + 1e-6 * self.world.stake)

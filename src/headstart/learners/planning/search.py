@@ -25,6 +25,8 @@ from headstart.models.space import Space
 from headstart.policy.caution import Caution
 
 FEWEST_ROWS, MANY_ROWS = 20, 2_500
+AMPLE_EFFORT = 0.45
+"""On an ample log the model need not extrapolate, so a rougher one and a shorter search do."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Search:
 
     def run(self, unit: ModelledUnit | None) -> Found:
         """Return the policy, planning in the unit's model or else in one of the rows."""
-        solver, solution = self.solver, None
+        solver, solution, effort = self.solver, None, self.effort
         modelling, planning, testing = solver.rng.spawn(3)
         if solver.is_table:
             return self._solve_table()
@@ -65,15 +67,18 @@ class Search:
             solution = solver.solve()
             if reason := self._needless(solution):
                 return Found(solution, Choice(MODEL_FREE, reason))
-            fit = Fit.of(
-                Space.of(self.rows, self.encoder), [self.rows], modelling, solver.n_threads
+            if self._is_ample(solution):
+                effort = effort * AMPLE_EFFORT
+            space, n_threads = Space.of(self.rows, self.encoder), solver.n_threads
+            unit = Fit.of(space, [self.rows], modelling, n_threads, effort=min(effort, 1)).modelled(
+                0
             )
-            unit = fit.modelled(0)
 
         def model_free() -> tuple[Solution, Layers | None]:
-            return solution or solver.solve(), self._imitate(unit, testing)
+            solved = solution or solver.solve()
+            return solved, self._imitate(unit, testing) if solved.caution else None
 
-        jobs: list[Any] = [lambda: self._plan(unit, planning), model_free]
+        jobs: list[Any] = [lambda: self._plan(unit, effort, planning), model_free]
         contexts = [(copy_context(), job) for job in jobs]  # They hold the progress bars.
         results = in_threads(lambda job: job[0].run(job[1]), contexts, solver.n_threads)
         (world, planned), (solution, rule) = results
@@ -112,10 +117,16 @@ class Search:
         if is_idle.any():
             is_read = ~is_idle[list(self.encoder.source)]
             features, after = inputs.features * is_read, inputs.next_features * is_read
-            solution = replace(solver, inputs=replace(inputs, features=features, next_features=after)).solve()
+            solution = replace(
+                solver, inputs=replace(inputs, features=features, next_features=after)
+            ).solve()
             names = ", ".join(column.name for column in compress(self.rows.columns, is_idle))
             reason += f" It leaves out what only adds noise: {names}."
         return Found(solution, Choice(MODEL_FREE, reason))
+
+    def _is_ample(self, solution: Solution) -> bool:
+        """Return whether the log is large, and tries every action everywhere."""
+        return len(self.rows) >= MANY_ROWS and solution.caution is None
 
     def _needless(self, solution: Solution) -> str | None:
         """Return why a model would not repay its time, if it would not."""
@@ -123,16 +134,16 @@ class Search:
         if count < FEWEST_ROWS or self.solver.inputs.n_actions == 1:
             return "There are too few rows, or actions, for a model to tell anything."
         is_clean = solution.forest.leaf_size <= max(4, count**0.5 / 20)
-        if count >= MANY_ROWS and is_clean and solution.caution is None and self.effort <= 1:
+        if is_clean and self._is_ample(solution) and self.effort <= 1:
             return "The log is large, tries every action everywhere and has little noise."
         return None
 
-    def _plan(self, unit: ModelledUnit, rng: np.random.Generator) -> tuple[World, NetworkValues]:
+    def _plan(
+        self, unit: ModelledUnit, effort: float, rng: np.random.Generator
+    ) -> tuple[World, NetworkValues]:
         settings = self.solver.backup.gamma, self.solver.safe
         world = World.of(unit.model, self.rows, unit.n_logged, *settings, rng)
-        return world, Planner(world, rng).solve(self.effort)
+        return world, Planner(world, rng).solve(effort)
 
     def _imitate(self, unit: ModelledUnit, rng: np.random.Generator) -> Layers | None:
-        if not self.solver.safe:
-            return None
         return imitate(unit.model.space, self.solver.inputs, unit.n_logged, rng)

@@ -14,6 +14,7 @@ from headstart.models.fitting import ModelledUnit
 from headstart.significance import z_score
 
 PLAN, MODEL_FREE, BEHAVIOUR = "plan", "model-free", "logged behaviour"
+WORDS = {PLAN: "the plan", MODEL_FREE: "model-free FQI", BEHAVIOUR: "the logged rule"}
 N_RUNS, MOST_STEPS = 128, 200
 NEGLIGIBLE = 0.03
 """The runs stop once the future counts for this little."""
@@ -122,8 +123,17 @@ def choose(runs: Mapping[str, Runs], error: float, n_logged: Floats) -> Choice:
         if not gains.mean() > PROOF * np.sqrt(variance):
             best, reason = BEHAVIOUR, "No gain in the model exceeds its error"
     leads = {name: float(mean - means[best]) for name, mean in means.items()}
-    others = ", ".join(f"{name} {lead:+.3g}" for name, lead in leads.items() if name != best)
-    told = (
-        f"{reason}. The others' returns beside it, after penalties for leaving the logs: {others}."
+    told = [
+        f"{WORDS[name]} earns {_amount(lead, 1e-6 * abs(means[best]))}"
+        for name, lead in leads.items()
+        if name != best
+    ]
+    return Choice(
+        best, f"{reason}. After penalties for leaving the logs, {' and '.join(told)}.", leads
     )
-    return Choice(best, told, leads)
+
+
+def _amount(lead: float, rounding: float) -> str:
+    if abs(lead) <= rounding:
+        return "as much"
+    return f"{abs(lead):.3g} {'more' if lead > 0 else 'less'}"
