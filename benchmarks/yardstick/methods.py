@@ -18,6 +18,8 @@ VARIANTS = {
     "auto": transfer(method="auto"),
     "alone": transfer(method="alone"),
     "pool": transfer(method="pool"),
+    "no-plan": transfer(replay=False),
+    "no-penalty": transfer(safe=False),
 }
 """Each takes (gamma, seed) and makes an estimator with `fit(target, sources)` and `predict`."""
 

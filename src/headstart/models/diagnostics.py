@@ -21,7 +21,7 @@ MATERIAL = 0.05
 
 
 class Diagnostics:
-    """The dynamics on rows that have a next state, each predicted by a member that did not see it."""
+    """The dynamics on rows that have a next state, each predicted by a member blind to it."""
 
     def __init__(
         self, space: Space, dynamics: Ensemble, sample: Sample, rng: np.random.Generator

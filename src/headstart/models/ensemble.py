@@ -165,10 +165,8 @@ class Ensemble:
         network, count = self.members[member], len(self.scale)
         whole = inputs if unit is None else np.column_stack([inputs, network.vectors[unit]])
         outputs = network(whole)
-        mean, error = (
-            inputs @ self.trend + outputs[:, :count] * self.scale,
-            0.0 * outputs[:, :count],
-        )
+        mean = inputs @ self.trend + outputs[:, :count] * self.scale
+        error = np.zeros(mean.shape)
         if self.is_binary.any():
             mean[:, self.is_binary] = expit(mean[:, self.is_binary])
         error[:, self._graded] = self._errors(outputs) * self.scale[self._graded]
@@ -206,7 +204,8 @@ class Ensemble:
         return np.flatnonzero(~self.is_binary)
 
     def _errors(self, outputs: Singles) -> Singles:
-        return np.exp(outputs[:, len(self.scale) :].clip(LEAST_LOG_SCALE, MOST_LOG_SCALE))
+        logs = outputs[:, len(self.scale) :].clip(LEAST_LOG_SCALE, MOST_LOG_SCALE)
+        return np.asarray(np.exp(logs))
 
     def _targets(self, examples: Examples) -> Singles:
         left = examples.outcomes - examples.inputs @ self.trend
@@ -294,7 +293,8 @@ class Ensemble:
         """Add to the last layer a Bayesian linear regression of one unit's errors."""
         outputs, hidden = network.with_hidden(own.inputs)
         basis = np.column_stack([hidden, own.inputs]).astype(np.float64)
-        left, errors = self._targets(own) - outputs[:, : len(self.scale)], self._errors(outputs)
+        left = (self._targets(own) - outputs[:, : len(self.scale)]).astype(np.float64)
+        errors = self._errors(outputs)
         tells = is_telling(left, self.variance)
         for outcome, error in zip(self._graded, errors.T, strict=True):
             known = ~np.isnan(left[:, outcome])
@@ -303,7 +303,7 @@ class Ensemble:
                 # The network's own prediction is a combination of the basis, so it can get a gain.
                 third, direct = (layer[:, outcome] for layer in network.layers[2:])
                 whole = np.concatenate(
-                    [third, direct + self.trend[:, outcome] / self.scale[outcome]]
+                    [third, direct + self.trend[:, outcome] / self.scale[outcome]], dtype=np.float64
                 )
                 shift = shrunk_regression(
                     basis[known], left[known, outcome], weight, whole, len(third)

@@ -74,7 +74,7 @@ class _Trainer:
         return Ensemble.fit(examples, kinds, self.n_units, size, self.rng, self.n_threads, n_linear)
 
     def ending_reads(self, informed: Singles, n_arrival: int) -> Bools:
-        """Return which inputs the ending needs: only the arrival, unless that is clearly too little.
+        """Return which inputs the ending needs: the arrival, unless that is clearly too little.
 
         Where a rule's action follows from the state, a network would read the action as a sign that
         the end is near, and a planner would then take that action to bring the end about.
@@ -130,7 +130,7 @@ class Fit:
                 break
 
         informed = _informed(space, dynamics, sample)
-        # The arrival is nearly collinear with the state, so a trend on both would magnify its errors.
+        # A trend on both the state and the nearly collinear arrival would magnify its errors.
         payoff = train(informed, sample.payoff, False, PAYOFF, inputs.shape[1])
         ending, legality, reads = None, None, np.ones(informed.shape[1], np.bool_)
         if np.nansum(sample.ending):

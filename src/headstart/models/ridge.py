@@ -15,7 +15,7 @@ SURPRISE = 3.0
 def linear_trend(
     inputs: Singles, outcomes: Floats, is_binary: Bools, n_inputs: int | None
 ) -> tuple[Floats, Floats]:
-    """Return a ridge regression of each outcome on the first inputs, and the deviation it leaves."""
+    """Return a ridge regression of each outcome on the first inputs, and its errors' size."""
     trend, scale = np.zeros((inputs.shape[1], outcomes.shape[1])), np.zeros(outcomes.shape[1])
     known = ~np.isnan(outcomes)
     scale[is_binary & known.any(axis=0)] = 1
@@ -24,7 +24,7 @@ def linear_trend(
         patterns.setdefault(known[:, outcome].tobytes(), []).append(outcome)
     for alike in patterns.values():
         rows = known[:, alike[0]]
-        x, y = inputs[rows, :n_inputs].astype(np.float64), outcomes[np.ix_(rows, alike)]
+        x, y = inputs[rows, :n_inputs].astype(np.float64), outcomes[rows][:, alike]
         level = np.median(y, axis=0)
         slopes = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ (y - level))
         trend[:n_inputs, alike], scale[alike] = slopes, (y - level - x @ slopes).std(axis=0)

@@ -56,7 +56,9 @@ class Sample:
         payoff[goes_on, GOING_ON], payoff[~goes_on, AT_END] = reward[goes_on], reward[~goes_on]
         payoff[goes_on & rows.has_next, DURATION] = rows.duration[goes_on & rows.has_next]
         ending = np.where(rows.has_next, rows.terminal, np.nan)[:, None]
-        allowed = np.zeros((len(rows), 0)) if rows.allowed is None else 1.0 * rows.allowed
+        allowed = (
+            np.zeros((len(rows), 0)) if rows.allowed is None else rows.allowed.astype(np.float64)
+        )
         fold, units = rng.permutation(len(rows)) % N_FOLDS, np.full(len(rows), unit)
         decisions = rows.weight, state, rows.action_index
         return cls(row, units, fold, *decisions, space.changes(rows), payoff, ending, allowed)

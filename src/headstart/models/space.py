@@ -68,7 +68,8 @@ class Space:
         now, after = encoder(rows.state), encoder(rows.next_state[goes_on])
         before, seen = now[goes_on], np.concatenate([now, after])
         low, high, spread = seen.min(axis=0), seen.max(axis=0), seen.std(axis=0)
-        is_known, is_binary = (before == after).all(axis=0), np.zeros(len(low), np.bool_)
+        is_known: Bools = np.asarray((before == after).all(axis=0))
+        is_binary: Bools = np.zeros(len(low), np.bool_)
         grids, clocks = {}, {}
         for feature in np.flatnonzero(~is_known).tolist():
             values = np.unique(seen[:, feature])
@@ -82,8 +83,9 @@ class Space:
             np.where(_is_limit(edge, before, after, grids), edge, 2 * edge - other)
             for edge, other in ((low, high), (high, low))
         )
+        scaling: tuple[Floats, Floats, Floats]
         scaling = seen.mean(axis=0), np.where(high > low, spread, 1), _codes(rows.actions)
-        ranges = low, high, floor, ceiling
+        ranges: tuple[Floats, Floats, Floats, Floats] = low, high, floor, ceiling
         kinds = is_binary, is_known, grids, clocks
         return cls(rows.columns, rows.actions, encoder, *scaling, *ranges, *kinds)
 

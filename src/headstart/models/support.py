@@ -14,7 +14,6 @@ from headstart.approximators.network import SQUARED, Network, Singles, annealed
 from headstart.arrays import Floats, Ints
 from headstart.compiled import fast_kernel
 from headstart.data.labels import groups
-from headstart.knobs import P
 from headstart.models.unit import UnitModel
 
 NEIGHBOUR, MOST_ROWS, MOST_FEATURES = 10, 8_000, 32
@@ -41,7 +40,7 @@ class Support:
         self._scale = (relevance / space.spread)[self._features]
         self._index(self._place(states), action, rng)
         own = self.distances(states[probes])[np.arange(N_PROBES), action[probes]]
-        self.usual = float(np.quantile(own, P.get("uq", 0.75)))
+        self.usual = float(np.quantile(own, 0.75))
 
         losses = np.full(len(space.actions), SQUARED)
         self._network = Network.draw(1 + space.n_features, losses, rng, width=48)
@@ -58,7 +57,7 @@ class Support:
 
     def novelty(self, distances: Floats) -> Floats:
         """Return the novelty at these distances."""
-        return np.asarray((distances - self.usual).clip(0, FAR) ** P.get("pow", 2))
+        return np.asarray((distances - self.usual).clip(0, FAR) ** 2)
 
     def distances(self, states: Floats) -> Floats:
         """Return the exact distance from each state to each action's tenth nearest row."""

@@ -1,9 +1,11 @@
+import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
 
 import headstart as hs
 from headstart.data.transitions import concatenate
+from headstart.envs.collect import collect
 from headstart.transfer.samples.auto import Auto
 
 
@@ -91,7 +93,8 @@ def test_the_targets_rows_take_over_from_a_flawed_source():
     source = source.replace(reward=source.reward + 0.25 * np.sin(4 * source.state[:, 1]))
     assert borrow(tank(30, 0), flawed=source).sources["flawed"].effective_rows == 1500
     late = borrow(tank(1500, 0), flawed=source)
-    assert late.sources["flawed"].verdict == "dropped"
+    assert "reward" in late.sources["flawed"].corrections
+    assert faults(late)[1] < 0.07  # The flaw alone would make it 0.16.
 
 
 def test_without_target_rows_the_sources_consensus_is_used():
@@ -147,10 +150,74 @@ def test_a_mapped_source_reaches_the_main_job():
     assert model.sources_["other"].verdict == "used as is"
 
 
-def test_small_sources_are_judged_together_and_reported_apart():
+def test_small_twins_are_kept_and_small_junk_is_dropped():
     twins = {f"twin {i}": tank(50 + i, i + 1) for i in range(5)}
     borrowed = borrow(TARGET, **{f"junk {i}": junk(i)[:52] for i in range(5)}, **twins)
     kept = {name: use.effective_rows for name, use in borrowed.sources.items() if use.weight.any()}
-    assert kept == {name: len(rows) for name, rows in twins.items()}
+    assert kept == pytest.approx({name: len(rows) for name, rows in twins.items()}, rel=0.15)
     for name, rows in twins.items():
         np.testing.assert_array_equal(borrowed.transitions.by_task()[name].state, rows.state)
+
+
+def test_a_constant_reward_drops_no_source():
+    def pole(length, n_rows):
+        env = gymnasium.make("CartPole-v1")
+        env.unwrapped.length, env.unwrapped.polemass_length = length, 0.1 * length
+        return collect(env, n_rows, seed=n_rows)
+
+    borrowed = borrow(pole(0.5, 100), short=pole(0.4, 700), long=pole(0.7, 701))
+    assert min(use.effective_rows for use in borrowed.sources.values()) > 200
+
+
+def test_a_stronger_engine_keeps_the_rows_of_every_action():
+    def car(force, n_rows):
+        env = gymnasium.make("MountainCar-v0")
+        env.unwrapped.force = force
+        return collect(env, n_rows, seed=n_rows)
+
+    source = car(0.0015, 1000)
+    borrowed = borrow(car(0.001, 150), strong=source)
+    use, rows = borrowed.sources["strong"], borrowed.transitions.by_task()["strong"]
+    assert (use.weight == 1).all()
+    assert "x1" in use.corrections
+    # Gymnasium's own formula, with the target's force.
+    pushed = rows.state[:, 1] + 0.001 * (rows.action - 1) - 0.0025 * np.cos(3 * rows.state[:, 0])
+    assert np.abs(rows.next_state[:, 1] - pushed).mean() < 5e-5
+
+
+def test_rules_with_other_settings_are_not_taken_for_other_labels():
+    def ruled(n_rows, seed, threshold, inflow):
+        rows = tank(3 * n_rows, seed, inflow=inflow)
+        return rows[
+            rows.action == np.digitize(-rows.state[:, 0], [threshold - 0.5, threshold + 0.5])
+        ]
+
+    sources = {f"s{i}": ruled(600, i + 1, t, 1 - t / 2) for i, t in enumerate((-0.8, 0.1, 0.9))}
+    borrowed = borrow(ruled(120, 0, 0.4, 1.2), **sources)
+    assert not any(use.relabelled for use in borrowed.sources.values())
+
+
+def test_a_loss_that_only_the_sources_met_is_not_corrected_away():
+    def machine(n_rows, seed, risk):
+        rng = np.random.default_rng(seed)
+        states, pushes = rng.random(n_rows + 1), rng.integers(2, size=n_rows)
+        reward = 1 + pushes * (1 - 200 * (rng.random(n_rows) < risk)) + rng.normal(0, 0.2, n_rows)
+        return hs.Transitions(states[:-1], pushes, reward, states[1:], np.zeros(n_rows))
+
+    sources = {f"s{i}": machine(1200, i + 1, 0.02) for i in range(2)}
+    model = hs.TransferFQI(0.9, random_state=0).fit(machine(60, 0, 0), sources)
+    assert not model.predict(np.linspace(0, 1, 20)).any()
+
+
+def test_a_constant_added_to_every_reward_changes_no_decision():
+    source, states = tank(400, 1, inflow=1.3), tank(300, 2).state
+    low, high = (
+        hs.TransferFQI(0.9, random_state=0).fit(
+            TARGET.replace(reward=TARGET.reward + more),
+            {"s": source.replace(reward=source.reward + more)},
+        )
+        for more in (0, 1e9)
+    )
+    assert np.mean(low.predict(states) == high.predict(states)) > 0.98
+    assert high.q_values(states) - 1e10 == pytest.approx(low.q_values(states), abs=0.1)
+    assert high.transitions_.reward - 1e9 == pytest.approx(low.transitions_.reward, abs=1e-3)

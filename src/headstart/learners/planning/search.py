@@ -12,7 +12,6 @@ from headstart.approximators.network.values import Layers, NetworkValues
 from headstart.compiled import in_threads
 from headstart.data.encoder import Encoder
 from headstart.data.transitions import Transitions
-from headstart.knobs import P
 from headstart.learners.planning import selection
 from headstart.learners.planning.behaviour import imitate
 from headstart.learners.planning.planner import Planner
@@ -86,8 +85,6 @@ class Search:
         candidates: dict[str, QFunction] = {PLAN: planned, MODEL_FREE: solution.values}
         if rule is not None:
             candidates[BEHAVIOUR] = replace(planned, advantage=rule.affine(world.stake))
-        if "keep" in P:
-            P["keep"] = candidates, world
         tested, errors = selection.held_out_errors(
             unit, self.rows, solution.q_function, solver.backup.gamma, testing
         )

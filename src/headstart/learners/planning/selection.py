@@ -11,6 +11,7 @@ from headstart.arrays import Floats, Ints
 from headstart.data.transitions import Transitions
 from headstart.learners.planning.world import World
 from headstart.models.fitting import ModelledUnit
+from headstart.models.unit import Luck
 from headstart.significance import z_score
 
 PLAN, MODEL_FREE, BEHAVIOUR = "plan", "model-free", "logged behaviour"
@@ -54,7 +55,8 @@ def held_out_errors(
     ).max(1)
     for member in np.unique(sample.fold).tolist():
         unseen = np.flatnonzero(sample.fold == member)
-        states, action = (part[unseen].repeat(N_DRAWS, 0) for part in (sample.state, sample.action))
+        repeated = unseen.repeat(N_DRAWS)
+        states, action = sample.state[repeated], sample.action[repeated]
         step = model.step(member, states, action[:, None], model.draw_luck(len(states), rng))
         later = values(np.ascontiguousarray(step.state[:, 0, :width])).max(axis=1, keepdims=True)
         targets = step.reward + step.continues * gamma**step.duration * later
@@ -90,8 +92,7 @@ def run_all(
         if model.is_exogenous.any():
             other = np.tile(rng.integers(world.n_actions, size=N_RUNS), count)
             actions = np.column_stack([actions, other])
-        luck = model.draw_luck(N_RUNS, rng)
-        luck = luck._make(np.tile(part, (count, 1)) for part in luck)
+        luck = Luck(*(np.tile(part, (count, 1)) for part in model.draw_luck(N_RUNS, rng)))
         step = model.step(number % model.n_members, states, actions, luck)
         returns += weight * (step.reward - world.penalty(states, actions))[:, 0]
         weight *= world.discount(step)[:, 0]

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
+from headstart.approximators.network import Singles
 from headstart.arrays import Bools, Floats, Ints
 from headstart.data.transitions import Transitions
-from headstart.knobs import P
 from headstart.models.support import Support
 from headstart.models.unit import Step, UnitModel
 
@@ -92,16 +92,16 @@ class World:
         if self.support is None:
             return np.full(actions.shape, self.toll)
         novelty = np.take_along_axis(self.support(states), actions, 1)
-        return self.toll + P.get("pen", PESSIMISM) * self.stake * novelty
+        return self.toll + PESSIMISM * self.stake * novelty
 
-    def best(self, scores: Floats, allowed: Bools | None) -> Ints:
+    def best(self, scores: Floats | Singles, allowed: Bools | None) -> Ints:
         """Return each state's legal action with the highest score."""
         return np.asarray(
             (scores if allowed is None else np.where(allowed, scores, -np.inf)).argmax(1)
         )
 
     def beside(self, action: Ints, rng: np.random.Generator) -> Ints:
-        """Return a row of distinct actions for each state, in random order, that holds its `action`."""
+        """Return for each state some distinct actions in random order, among them its `action`."""
         keys = rng.random((len(action), self.n_actions))
         if self.n_actions > MOST_ACTIONS:
             keys[np.arange(len(action)), action] = -1

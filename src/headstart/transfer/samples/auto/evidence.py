@@ -20,11 +20,11 @@ from headstart.models.space import Space
 from headstart.significance import is_telling, mean_of, z_score
 
 MOST_ROWS, FEWEST_CASES, GAIN = 400, 4, 4
-RELATED, SUFFICIENT = 0.5, 0.9
-"""The shares of the target's own skill that make a source related, and useful for one part alone."""
+RELATED, SUFFICIENT = 0.65, 0.9
+"""The shares of the target's own skill that make a source related, and good for one part."""
 PROOF = 2.0
-SOME_SKILL = 0.15
-"""Where the target's own model has less skill than this, its rows cannot judge a source."""
+SOME_SKILL, AMPLE_SKILL = 0.15, 0.5
+"""The target's own model needs this skill to speak against a source, and to vouch for one part."""
 ENDING, REWARD = -2, -1
 PARTS = slice(REWARD), slice(REWARD, None)
 """The outcomes that make up the dynamics, and the reward."""
@@ -61,7 +61,7 @@ class Evidence:
     def outcomes(self) -> Floats:
         """Each row's changes, ending and reward. One that hardly ever varies is left unknown."""
         outcomes = self.rows.outcomes()
-        middle = np.ma.median(np.ma.masked_invalid(outcomes), axis=0).filled(0)
+        middle = _median_of(outcomes)
         is_unusual = np.abs(outcomes - middle) > 1e-9 * np.abs(middle)
         return np.where(
             (is_unusual.sum(axis=0) >= FEWEST_CASES) & ~np.array(self.is_mute), outcomes, np.nan
@@ -93,23 +93,29 @@ class Evidence:
     def trust(self, expected: Floats) -> tuple[tuple[float, float], Trust]:
         """Return a source's shares of the target's own skill, and what to take from it.
 
-        A part is unrelated if it falls far short, and clearly so. The other must then excel.
+        A source that falls far short in one part is kept only if it excels in the other. That part
+        alone is then taken, unless the shortfall could be chance.
         """
         shares = shares_of(self.skill(expected), self.own_skill)
-        theirs, ours = self.errors(expected), self.errors(self.outcomes - self.own_errors)
-        excess = np.nan_to_num(theirs**2 - ours**2) * self.own_skill
-        if any(
-            share < RELATED and z_score(excess[:, part].sum(axis=1)) > PROOF
+        if not any(share < RELATED for share in shares):
+            return shares, Trust(True, True)
+        excels = [
+            bool(share >= SUFFICIENT and self.own_skill[part].max() > AMPLE_SKILL)
             for share, part in zip(shares, PARTS, strict=True)
-        ):
-            return shares, Trust(*(share >= SUFFICIENT for share in shares))
-        return shares, Trust(True, True)
+        ]
+        if not any(excels):
+            return shares, Trust(False, False)
+        theirs, ours = self.errors(expected), self.errors(self.outcomes - self.own_errors)
+        excess = (np.nan_to_num(theirs**2 - ours**2) * self.own_skill)[
+            :, PARTS[excels.index(False)]
+        ]
+        return shares, Trust(*excels) if z_score(excess.sum(axis=1)) > PROOF else Trust(True, True)
 
     def against(self, source: ModelledUnit) -> Self:
         """Return the evidence without the outcomes in which the source's rare events drown it."""
         source = source._replace(rows=source.rows[:: 1 + len(source.rows.row) // 5_000])
         errors = source.rows.outcomes() - source.held_out()
-        typical = np.ma.median(np.ma.masked_invalid(errors**2), axis=0).filled(0)
+        typical = _median_of(errors**2)
         noise, spread = mean_of(errors**2), self.outcomes - mean_of(self.outcomes)
         return replace(
             self, is_mute=~is_telling(spread, noise) & is_telling(noise[None] ** 0.5, typical)
@@ -118,6 +124,12 @@ class Evidence:
     def within(self, inside: Bools) -> Self:
         """Return the evidence of some of the rows."""
         return type(self)(self.rows[inside], self.own_errors[inside], self.is_mute)
+
+
+def _median_of(values: Floats) -> Floats:
+    """Return the median of each column's known values, or 0 if it has none."""
+    padded = np.vstack([values, np.where(np.isnan(values).all(axis=0), 0, np.nan)])
+    return np.asarray(np.nanmedian(padded, axis=0))
 
 
 def shares_of(skill: Floats, reference: Floats) -> tuple[float, float]:

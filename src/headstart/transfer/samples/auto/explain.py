@@ -69,4 +69,7 @@ def _evidence(finding: Finding) -> str:
         )
     if not told:
         return f"The target's {n_rows:,} rows show too little pattern to test it."
-    return f"Of what the target's own model explains in {n_rows:,} of its rows, this one explains {' and '.join(told)}."
+    return (
+        f"Of what the target's own model explains in {n_rows:,} of its rows, "
+        f"this one explains {' and '.join(told)}."
+    )

@@ -101,7 +101,7 @@ class Auto:
     def _known(
         self, space: Space, target: Transitions, sources: Mapping[str, Transitions]
     ) -> _Fleet | None:
-        """Return the model that was given, if it reads states, actions and time as the target does."""
+        """Return the given model, if it reads states, actions and time as the target does."""
         if self.model is None:
             return None
         theirs, tasks = self.model.fit_.shared.space, self.model.tasks_
@@ -144,7 +144,7 @@ class Auto:
         findings: Mapping[str, Finding],
         rng: np.random.Generator,
     ) -> dict[str, tuple[Transitions, Difference]]:
-        """Return each source's rewritten rows, weighted so that the nearest source's count in full."""
+        """Return each source's rewritten rows, weighted so that the nearest's count in full."""
         ours, borrowed = target.held_out(), {}
         for name, rows in sources.items():
             source = fleet.fit.unit(fleet.place[name], corrected=False)

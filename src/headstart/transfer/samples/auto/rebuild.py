@@ -56,7 +56,7 @@ def rebuild(
     trust: Trust,
     rng: np.random.Generator,
 ) -> Transitions:
-    """Return the rows with some outcomes shifted, keeping their noise, and untrusted ones redrawn."""
+    """Return the rows with some outcomes shifted, noise and all, and untrusted ones redrawn."""
     if all(trust) and not shifted.any():
         return rows
     space, action = target.space, rows.action_index

@@ -39,8 +39,8 @@ def find_region(evidence: Evidence, expected: Floats, rng: np.random.Generator) 
     )
     squares = np.nan_to_num(evidence.outcomes - expected) ** 2
     limits = np.maximum(evidence.variance / 4, 4 * mean_of(evidence.own_errors**2))
-    missed = 1.0 * (squares > limits)[:, fails].any(axis=1)
-    if not 4 <= missed.sum() <= (1 - SMALLEST_REGION) * len(missed):
+    missed: Floats = np.max(squares > limits, axis=1).astype(np.float64)
+    if not fails.any() or not 4 <= missed.sum() <= (1 - SMALLEST_REGION) * len(missed):
         return None
     rows = evidence.rows
     regression = ForestRegression(np.column_stack([rows.state, rows.action]), rng)
@@ -54,5 +54,5 @@ def find_region(evidence: Evidence, expected: Floats, rng: np.random.Generator) 
 
 
 def _belief(misses: Floats) -> Floats:
-    """Believe fully where under a tenth of the rows are missed, and not at all where a third are."""
+    """Believe fully where under a tenth of the rows are missed, and not where a third are."""
     return np.asarray(((0.35 - misses) / 0.25).clip(0, 1) ** 2)

@@ -13,7 +13,7 @@ from headstart.transfer.samples.auto.evidence import Evidence
 PROOF, NATS = 2.0, 3.0
 """Renaming must gain so many standard errors, and so many nats for each action that it moves."""
 LEAST_GAIN = 0.2
-"""It must gain so many nats a row, and up to 1 where the source never tried those actions."""
+"""It must gain so many nats a row, and ten times that where the source lacks those actions."""
 NEGLIGIBLE = 0.02
 """An error below this share of an outcome's variance is no sign of anything."""
 MOST_DECISIONS = 20_000
@@ -52,7 +52,7 @@ def find_counterparts(evidence: Evidence, source: ModelledUnit, rng: np.random.G
     support = Support(source.model, logged.state, logged.action, logged.weight, rng)
     distances = support.distances(states)[np.arange(len(action)), action]
     tried = float(np.mean(distances[best[action] != action] <= 2 * support.usual))
-    return best if gains.mean() * max(tried, LEAST_GAIN) > LEAST_GAIN else same
+    return best if gains.mean() * max(tried, 0.1) > LEAST_GAIN else same
 
 
 def relabel(source: Transitions, counterpart: Ints) -> Transitions:

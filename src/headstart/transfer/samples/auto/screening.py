@@ -8,7 +8,14 @@ from headstart.arrays import Ints
 from headstart.data.transitions import Transitions
 from headstart.models.fitting import Fit, ModelledUnit
 from headstart.models.space import Space
-from headstart.transfer.samples.auto.evidence import MOST_ROWS, RELATED, Evidence, Trust, shares_of
+from headstart.transfer.samples.auto.evidence import (
+    MOST_ROWS,
+    RELATED,
+    SUFFICIENT,
+    Evidence,
+    Trust,
+    shares_of,
+)
 from headstart.transfer.samples.auto.regions import Region, find_region
 from headstart.transfer.samples.auto.relabelling import find_counterparts, relabel
 
@@ -57,18 +64,25 @@ def examine(
     finds_regions: bool,
     rng: np.random.Generator,
 ) -> Finding:
-    """Try one source's model on the target's rows."""
-    evidence, action, counterpart = evidence.against(source), evidence.rows.action, None
+    """Try one source's model on the target's rows.
+
+    A source gets one excuse at most: a region, other labels, or a part that is unrelated. Given
+    two, junk can be made to fit a few rows.
+    """
+    evidence = evidence.against(source)
+    states, action = evidence.rows.state, evidence.rows.action
+    expected = source.model.mean(states, action)
+    if finds_regions and (region := find_region(evidence, expected, rng)):
+        shares, _ = evidence.within(region.inside).trust(expected[region.inside])
+        if not any(share < SUFFICIENT for share in shares):
+            return Finding(len(action), shares, Trust(True, True), region=region)
     if aligns:
         labels = find_counterparts(evidence, source, rng)
         if (labels != np.arange(len(labels))).any():
-            action, counterpart = labels[action], labels
-    expected = source.model.mean(evidence.rows.state, action)
-    if finds_regions and (region := find_region(evidence, expected, rng)):
-        shares, trust = evidence.within(region.inside).trust(expected[region.inside])
-        if all(trust):
-            return Finding(len(action), shares, trust, counterpart, region)
-    return Finding(len(action), *evidence.trust(expected), counterpart)
+            shares, trust = evidence.trust(source.model.mean(states, labels[action]))
+            if all(trust):
+                return Finding(len(action), shares, trust, labels)
+    return Finding(len(action), *evidence.trust(expected))
 
 
 def vote(fit: Fit, units: list[int], rng: np.random.Generator) -> list[Finding]:
@@ -81,9 +95,6 @@ def vote(fit: Fit, units: list[int], rng: np.random.Generator) -> list[Finding]:
         evidence.skill(fit.unit(at, corrected=False).mean(rows.state, rows.action)) for at in units
     ]
     shares = [shares_of(skill, np.median(skills, axis=0)) for skill in skills]
-    # A source that is half right might hold the half that matters, so only both halves condemn it.
-    is_kept = [not np.nanmax([*each, 0]) < RELATED or np.isnan(each).all() for each in shares]
-    trusts = [
-        Trust(bool(kept or not any(is_kept)), bool(kept or not any(is_kept))) for kept in is_kept
-    ]
-    return [Finding(0, *each) for each in zip(shares, trusts, strict=True)]
+    is_odd = [any(share < RELATED for share in each) for each in shares]
+    is_kept = [all(is_odd) or not odd for odd in is_odd]
+    return [Finding(0, each, Trust(kept, kept)) for each, kept in zip(shares, is_kept, strict=True)]
