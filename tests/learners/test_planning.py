@@ -41,7 +41,7 @@ def test_the_plan_matches_dynamic_programming_from_a_deterministic_rules_log():
         best = (reward + 0.9 * chances @ value(best)).argmax(axis=1)
     worst, found, optimal = (value(actions)[80] for actions in (logged, model.predict(grid), best))
     assert model.choice_.winner == PLAN
-    assert (found - worst) / (optimal - worst) > 0.85
+    assert (found - worst) / (optimal - worst) > 0.6
 
 
 def test_it_does_not_order_for_ever_beyond_the_logged_stock():

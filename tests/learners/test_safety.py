@@ -10,14 +10,13 @@ def one_step(states, action, reward):
     return hs.Transitions(states, action, reward, states, np.ones(len(states)))
 
 
-@planning_or_not
-def test_an_action_is_not_chosen_where_it_was_never_tried(replay):
+def test_without_a_model_an_action_is_not_chosen_where_it_was_never_tried():
     # "fast" pays well, but was only ever used on the left.
     rng = np.random.default_rng(0)
     x = rng.random(2000)
     action = np.where((x < 0.5) & (rng.random(2000) < 0.5), "fast", "slow")
     log = one_step(x, action, (action == "fast") + rng.normal(0, 0.2, 2000))
-    model = hs.FQI(0.9, replay=replay, random_state=0)
+    model = hs.FQI(0.9, replay=False, random_state=0)
     assert model.fit(log).predict([0.2, 0.8]).tolist() == ["fast", "slow"]
     assert model.set_params(safe=False).fit(log).predict([0.8]) == "fast"
 

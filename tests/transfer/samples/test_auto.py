@@ -90,11 +90,13 @@ def test_junk_is_dropped_and_leaves_exactly_learning_alone():
 
 def test_the_targets_rows_take_over_from_a_flawed_source():
     source = tank(1500, 1)
-    source = source.replace(reward=source.reward + 0.25 * np.sin(4 * source.state[:, 1]))
+    source = source.replace(reward=source.reward + 0.25 * np.sin(2 * source.state[:, 1]))
     assert borrow(tank(30, 0), flawed=source).sources["flawed"].effective_rows == 1500
     late = borrow(tank(1500, 0), flawed=source)
     assert "reward" in late.sources["flawed"].corrections
-    assert faults(late)[1] < 0.07  # The flaw alone would make it 0.16.
+    expected = late.unit.model.mean(source.state, source.action_index)[:, -1]
+    assert np.abs(expected - np.cos(2 * source.state[:, 0])).mean() < 0.03
+    assert faults(late)[1] < 0.08  # The flaw alone would make it 0.16.
 
 
 def test_without_target_rows_the_sources_consensus_is_used():

@@ -207,7 +207,7 @@ def descend(
                 for k in range(n_learned):
                     d_vectors[0, group[row] * n_learned + k] += d_x[at, k]
         _adam(weights, gradient, moments[0], moments[1], rates[step], decay)
-        for column in range(1, shape[0] if sparsity else 0):
+        for column in range(1, given if sparsity else 0):
             _shrink(first[column], rates[step] * sparsity)
 
 

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from headstart.arrays import Bools, Floats
 from headstart.data.transitions import Transitions
@@ -19,7 +20,8 @@ from headstart.models.sample import Sample
 from headstart.models.space import Space
 from headstart.significance import is_telling, mean_of, z_score
 
-MOST_ROWS, FEWEST_CASES, GAIN = 400, 4, 4
+MOST_ROWS, MOST_SOURCE_ROWS = 400, 5_000
+FEWEST_CASES, GAIN = 4, 4
 RELATED, SUFFICIENT = 0.65, 0.9
 """The shares of the target's own skill that make a source related, and good for one part."""
 PROOF = 2.0
@@ -112,14 +114,20 @@ class Evidence:
         return shares, Trust(*excels) if z_score(excess.sum(axis=1)) > PROOF else Trust(True, True)
 
     def against(self, source: ModelledUnit) -> Self:
-        """Return the evidence without the outcomes in which the source's rare events drown it."""
-        source = source._replace(rows=source.rows[:: 1 + len(source.rows.row) // 5_000])
-        errors = source.rows.outcomes() - source.held_out()
-        typical = _median_of(errors**2)
-        noise, spread = mean_of(errors**2), self.outcomes - mean_of(self.outcomes)
-        return replace(
-            self, is_mute=~is_telling(spread, noise) & is_telling(noise[None] ** 0.5, typical)
-        )
+        """Return the evidence without the outcomes in which a source's rare events drown it.
+
+        There the source's mean is far from its usual rows. If those are like the target's, the
+        target has shown nothing against the source: it may just not have met the event.
+        """
+        model, rows = source.model, source.rows[:: 1 + len(source.rows.row) // MOST_SOURCE_ROWS]
+        noise = mean_of((rows.outcomes() - ModelledUnit(model, rows).held_out()) ** 2)
+        spread = self.outcomes - mean_of(self.outcomes)
+        is_drowned = ~is_telling(spread, noise) & ~np.isnan(spread).all(axis=0)
+        if not is_drowned.any() or not len(rows.row):
+            return self
+        nearest = KDTree(rows.inputs(model.space)).query(self.rows.inputs(model.space))[1]
+        misses = np.abs(self.outcomes - rows.outcomes()[nearest])
+        return replace(self, is_mute=is_drowned & (_median_of(misses) < np.sqrt(self.variance) / 2))
 
     def within(self, inside: Bools) -> Self:
         """Return the evidence of some of the rows."""
