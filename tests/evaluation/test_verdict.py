@@ -60,3 +60,12 @@ def test_too_few_rows_cannot_tell(rows):
     verdict = judge(hs.TransferFQI(0.9), rows, {"other": bandit(100, 1)})
     assert verdict.against() == "cannot tell"
     assert "at least 20" in str(verdict)
+
+
+def test_a_fold_that_borrows_nothing_is_not_fitted_again_alone(monkeypatch):
+    fits, fit = [], hs.FQI.fit
+    monkeypatch.setattr(hs.FQI, "fit", lambda *given, **more: fits.append(1) or fit(*given, **more))
+    learner = hs.TransferFQI(0.9, replay=False, random_state=0)
+    verdict = judge(learner, bandit(600, 0), {"junk": bandit(600, 1, signal=0)})
+    assert verdict.against("learning alone") == "cannot tell"
+    assert len(fits) == 3
