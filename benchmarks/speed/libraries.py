@@ -12,6 +12,7 @@ from benchmarks.speed.fqi import fit
 from benchmarks.speed.timing import Row, timed
 from benchmarks.suite.cases import families
 from headstart.approximators.features import RadialBasis
+from headstart.data.transitions import concatenate
 from headstart.envs.chain_walk import ChainWalk
 from headstart.envs.collect import collect
 from headstart.envs.grid_world import FOUR_ROOMS, GridWorld
@@ -32,11 +33,24 @@ def as_dict(log):
 def batch_learning(peers, family):
     gamma, log = family.make().gamma, family.log(3_000, np.random.default_rng([0, 7]))
     seconds, model = timed(partial(fit, gamma, log), 3)
-    score, job = family.score(model), f"FQI, {family.name}, 3,000 rows"
+    score, job = family.score(model), f"Plain FQI, {family.name}, 3,000 rows"
     task = {"log": as_dict(log), "gamma": gamma}
     peer_seconds, _ = peers.run("mushroom_fqi", **task)
     note = f"score {score:.2f} against {family.score(peers):.2f}"
     yield Row(job, seconds, "MushroomRL's FQI", peer_seconds, note)
+    yield from deep_learning(peers, family, task, job, seconds, score)
+
+
+def transfer(peers, family):
+    case = family.case("mixed", 1)
+    learner = hs.TransferFQI(case.gamma, n_jobs=1, random_state=0)
+    seconds, model = timed(partial(learner.fit, case.target, case.sources), 2)
+    pooled = concatenate([case.target, *case.sources.values()])
+    task, job = {"log": as_dict(pooled), "gamma": case.gamma}, f"TransferFQI, {family.name}, {len(pooled):,} rows"
+    yield from deep_learning(peers, family, task, job, seconds, case.score(model))
+
+
+def deep_learning(peers, family, task, job, seconds, score):
     for algorithm, name in DEEP.items():
         tries = []
         for updates in UPDATES:
@@ -98,6 +112,7 @@ def measure():
         peers = Peers(process)
         yield from batch_learning(peers, suite["car"])
         yield from batch_learning(peers, suite["store"])
+        yield from transfer(peers, suite["store"])
         yield evaluation(peers, suite["store"])
         yield least_squares(peers)
         yield online(peers)

@@ -9,7 +9,7 @@ from benchmarks.yardstick.logs import KINDS, TARGET_ROWS
 
 CELL = ["family", "kind", "rows", "seed"]
 UNIT = ["family", "seed"]
-RIVALS = ["release-alone", "release-pool", "release-auto", "d3rlpy-bcq"]
+RIVALS = ["release-alone", "release-pool", "release-auto", "d3rlpy-bcq", "d3rlpy-cql"]
 SCORE, CONTROLLER = pl.col("score"), pl.col("controller")
 
 
@@ -99,7 +99,7 @@ def _figures(own, everyone):
         figures[f"families over 0.03 below {rival}"] = (
             ", ".join(behind) or "none" if len(leads) else ""
         )
-    for rival in "release-pool", "d3rlpy-bcq":
+    for rival in "release-pool", "d3rlpy-bcq", "d3rlpy-cql":
         ratio = (1 - SCORE).mean() / (1 - pl.col("score_right")).mean()
         figures[f"shortfall over {rival}'s"] = _text(
             _paired(own, everyone, rival).select(ratio).item(), ".2f"

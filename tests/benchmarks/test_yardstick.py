@@ -111,4 +111,4 @@ def test_the_default_beats_the_controllers_on_a_slice():
         value, _ = results.read("default")[results.key(family.name, "noisy", 200, SEED)]
         rule = results.anchor("controller", family, SEED)
         leads.append(results.score(family, SEED, value) - results.score(family, SEED, rule))
-    assert np.mean(leads) > 0
+    assert min(leads) > 0.1
