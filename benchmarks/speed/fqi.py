@@ -17,7 +17,7 @@ def fit(gamma, log, seed=0, n_jobs=1, replay=False):
 
 
 def race(family, n_rows, n_seeds, rivals):
-    """Yield a row per rival for plain and default FQI, with mean times and scores over some logs."""
+    """Yield a row per rival for plain and default FQI, with mean times and scores."""
     gamma = family.make().gamma
     logs = [family.log(n_rows, np.random.default_rng([seed, 7])) for seed in range(n_seeds)]
     fit(gamma, logs[0][:500], replay=True)

@@ -46,7 +46,10 @@ def transfer(peers, family):
     learner = hs.TransferFQI(case.gamma, n_jobs=1, random_state=0)
     seconds, model = timed(partial(learner.fit, case.target, case.sources), 2)
     pooled = concatenate([case.target, *case.sources.values()])
-    task, job = {"log": as_dict(pooled), "gamma": case.gamma}, f"TransferFQI, {family.name}, {len(pooled):,} rows"
+    task, job = (
+        {"log": as_dict(pooled), "gamma": case.gamma},
+        f"TransferFQI, {family.name}, {len(pooled):,} rows",
+    )
     yield from deep_learning(peers, family, task, job, seconds, case.score(model))
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import headstart as hs
+from benchmarks.suite.cases import families
 from headstart.learners.planning.selection import BEHAVIOUR, MODEL_FREE, PLAN, Runs, choose
 
 
@@ -112,3 +113,12 @@ def test_the_rule_is_left_only_for_a_gain_beyond_the_error_of_the_actions_rows(n
         BEHAVIOUR: Runs(np.full(50, 10.0), np.array([10.0, 0.0])),
     }
     assert choose(runs, 1.0, np.array([10_000.0, n_tried])).winner == winner
+
+
+def test_it_does_not_settle_where_a_smooth_model_blurs_an_empty_shelf():
+    store, rng = families(None)["store"], np.random.default_rng(0)
+    target, *others = (store.log(50, rng) for _ in range(12))
+    model = hs.TransferFQI(0.9, random_state=0).fit(
+        target, dict(zip("abcdefghijk", others, strict=True))
+    )
+    assert store.score(model) > 0.8  # Never ordering scores 0.38.

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from headstart.approximators.forest import Forest, ForestRegression
 from headstart.approximators.network import Singles
 from headstart.arrays import Bools, Floats, Ints
 from headstart.data.transitions import Transitions
@@ -16,6 +17,7 @@ PESSIMISM = 0.3
 PATIENCE = 0.997
 """The discount that stands in for 1, so that of two equally good ways the shorter one wins."""
 N_STARTS, FEWEST_EPISODES, OWN_SHARE = 20_000, 10, 0.15
+MOST_CHECKED_ROWS = 10_000
 MOST_ACTIONS = 8
 """In each state only so many actions are followed up. The rest take their turn in others."""
 
@@ -30,6 +32,7 @@ class World:
         mean_reward: The mean of the logged rewards.
         stake: What one step can typically gain or lose.
         toll: What every step costs, so that at γ = 1 never ending is no way to avoid a loss.
+        shortfall: How far each action's logged rewards fall below the model's, by state.
         support: The novelty of decisions, unless that is free.
     """
 
@@ -40,6 +43,7 @@ class World:
     mean_reward: float
     stake: float
     toll: float
+    shortfall: Forest
     support: Support | None
 
     @classmethod
@@ -71,8 +75,9 @@ class World:
         flowing = min(1.0, reach * float(np.abs(discount - np.median(discount)).mean()))
         spread = np.sqrt(np.average((rows.reward - mean) ** 2, weights=weight))
         stake = float(spread + abs(mean) * flowing * (reach > 1)) or 1.0
+        shortfall = _shortfall(model, states, rows, rng)
         support = Support(model, states, rows.action_index, rows.weight, rng) if safe else None
-        return cls(model, gamma, states[starts], reach, mean, stake, toll, support)
+        return cls(model, gamma, states[starts], reach, mean, stake, toll, shortfall, support)
 
     @property
     def n_actions(self) -> int:
@@ -88,11 +93,11 @@ class World:
         return np.asarray(step.continues * self.gamma**step.duration)
 
     def penalty(self, states: Floats, actions: Ints) -> Floats:
-        """Return what each state's actions lose for their novelty, and the toll."""
-        if self.support is None:
-            return np.full(actions.shape, self.toll)
-        novelty = np.take_along_axis(self.support(states), actions, 1)
-        return self.toll + PESSIMISM * self.stake * novelty
+        """Return what each state's actions lose for their novelty, their shortfall and the toll."""
+        losses = self.toll + self.shortfall(states[:, : self.model.space.n_features])
+        if self.support is not None:
+            losses += PESSIMISM * self.stake * self.support(states)
+        return np.take_along_axis(losses, actions, 1)
 
     def best(self, scores: Floats | Singles, allowed: Bools | None) -> Ints:
         """Return each state's legal action with the highest score."""
@@ -107,6 +112,24 @@ class World:
             keys[np.arange(len(action)), action] = -1
             return rng.permuted(keys.argpartition(MOST_ACTIONS, axis=1)[:, :MOST_ACTIONS], axis=1)
         return keys.argsort(axis=1)
+
+
+def _shortfall(
+    model: UnitModel, states: Floats, rows: Transitions, rng: np.random.Generator
+) -> Forest:
+    """Return a forest of the model's errors in the logged rewards.
+
+    A smooth model blurs a sharp edge, such as that an empty shelf sells nothing, and a planner
+    would settle just there. Where the errors show no pattern, the best leaves are the largest.
+    """
+    some = rng.permutation(len(rows))[:MOST_CHECKED_ROWS]
+    states, action = states[some], rows.action_index[some]
+    errors = model.mean(states, action)[:, -1] - rows.reward[some]
+    features, n_actions = states[:, : model.space.n_features], len(model.space.actions)
+    regression = ForestRegression(
+        features, rng, group=action, n_groups=n_actions, weight=rows.weight[some]
+    )
+    return regression.regress(errors, 8)
 
 
 def favouring(weight: Floats, n_own: int, share: float) -> Floats:
