@@ -2,7 +2,9 @@
 
 from contextvars import copy_context
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -66,42 +68,52 @@ class Search:
             solution = solver.solve()
             if reason := self._needless(solution):
                 return Found(solution, Choice(MODEL_FREE, reason))
-            if self._is_ample(solution):
-                effort = effort * AMPLE_EFFORT
-            space, n_threads = Space.of(self.rows, self.encoder), solver.n_threads
-            unit = Fit.of(space, [self.rows], modelling, n_threads, effort=min(effort, 1)).modelled(
-                0
-            )
+            effort *= AMPLE_EFFORT if self._is_ample(solution) else 1
+            space = Space.of(self.rows, self.encoder)
+            fit = Fit.of(space, [self.rows], modelling, solver.n_threads, effort=min(effort, 1))
+            unit = fit.modelled(0)
 
-        def model_free() -> tuple[Solution, Layers | None]:
+        def plan() -> tuple[World, NetworkValues]:
+            settings = solver.backup.gamma, solver.safe
+            world = World.of(unit.model, self.rows, unit.n_logged, *settings, planning)
+            return world, Planner(world, planning).solve(effort)
+
+        def learn_from_rows() -> tuple[Solution, Layers | None]:
             solved = solution or solver.solve()
-            return solved, self._imitate(unit, testing) if solved.caution else None
+            if solved.caution is None:  # The log follows no rule, or the user wants no restraint.
+                return solved, None
+            return solved, imitate(unit.model.space, solver.inputs, unit.n_logged, testing)
 
-        jobs: list[Any] = [lambda: self._plan(unit, effort, planning), model_free]
-        contexts = [(copy_context(), job) for job in jobs]  # They hold the progress bars.
-        results = in_threads(lambda job: job[0].run(job[1]), contexts, solver.n_threads)
-        (world, planned), (solution, rule) = results
+        # Each job takes along the context, which holds the progress bars.
+        jobs: list[Any] = [partial(copy_context().run, job) for job in (plan, learn_from_rows)]
+        planned, learned = in_threads(call, jobs, solver.n_threads)
+        world, values = planned
+        return self._choose(unit, world, values, learned[0], learned[1], testing)
 
-        candidates: dict[str, QFunction] = {PLAN: planned, MODEL_FREE: solution.values}
+    def _choose(
+        self,
+        unit: ModelledUnit,
+        world: World,
+        plan: NetworkValues,
+        solution: Solution,
+        rule: Layers | None,
+        rng: np.random.Generator,
+    ) -> Found:
+        """Test the model on held-out rows, then run the candidates in it."""
+        candidates: dict[str, QFunction] = {PLAN: plan, MODEL_FREE: solution.values}
         if rule is not None:
-            candidates[BEHAVIOUR] = replace(planned, advantage=rule.affine(world.stake))
-        tested, errors = selection.held_out_errors(
-            unit, self.rows, solution.q_function, solver.backup.gamma, testing
-        )
-        plain_errors = solution.errors()
-        doubt = ""
+            candidates[BEHAVIOUR] = replace(plan, advantage=rule.affine(world.stake))
+        rows, gamma = self.rows, self.solver.backup.gamma
+        tested, errors = selection.held_out_errors(unit, rows, solution.q_function, gamma, rng)
+        plain_errors, doubt = solution.errors(), ""
         if selection.is_refuted(errors, plain_errors[tested]):
-            doubt = (
-                "No plan is used: the model predicts held-out rows clearly worse than plain FQI."
-            )
+            doubt = "No plan is used: the model predicts held-out rows worse than plain FQI does."
             del candidates[PLAN]
             if rule is None:
                 return Found(solution, Choice(MODEL_FREE, doubt))
-        error = np.std(errors if len(errors) >= FEWEST_ROWS else plain_errors)
-        n_logged = np.bincount(self.rows.action_index, minlength=world.n_actions).astype(np.float64)
-        choice = selection.choose(
-            selection.run_all(world, candidates, testing), float(error), n_logged
-        )
+        error = float(np.std(errors if len(errors) >= FEWEST_ROWS else plain_errors))
+        n_logged = np.bincount(rows.action_index, minlength=world.n_actions).astype(np.float64)
+        choice = selection.choose(selection.run_all(world, candidates, rng), error, n_logged)
         choice = replace(choice, reason=f"{doubt} {choice.reason}".strip())
         winner = candidates[choice.winner]
         return Found(solution, choice, winner if isinstance(winner, NetworkValues) else None)
@@ -134,13 +146,3 @@ class Search:
         if is_clean and self._is_ample(solution) and self.effort <= 1:
             return "The log is large, tries every action everywhere and has little noise."
         return None
-
-    def _plan(
-        self, unit: ModelledUnit, effort: float, rng: np.random.Generator
-    ) -> tuple[World, NetworkValues]:
-        settings = self.solver.backup.gamma, self.solver.safe
-        world = World.of(unit.model, self.rows, unit.n_logged, *settings, rng)
-        return world, Planner(world, rng).solve(effort)
-
-    def _imitate(self, unit: ModelledUnit, rng: np.random.Generator) -> Layers | None:
-        return imitate(unit.model.space, self.solver.inputs, unit.n_logged, rng)
