@@ -83,11 +83,22 @@ class Space:
             np.where(_is_limit(edge, before, after, grids), edge, 2 * edge - other)
             for edge, other in ((low, high), (high, low))
         )
-        scaling: tuple[Floats, Floats, Floats]
-        scaling = seen.mean(axis=0), np.where(high > low, spread, 1), _codes(rows.actions)
-        ranges: tuple[Floats, Floats, Floats, Floats] = low, high, floor, ceiling
-        kinds = is_binary, is_known, grids, clocks
-        return cls(rows.columns, rows.actions, encoder, *scaling, *ranges, *kinds)
+        return cls(
+            rows.columns,
+            rows.actions,
+            encoder,
+            centre=seen.mean(axis=0),
+            spread=np.where(high > low, spread, 1),
+            codes=_codes(rows.actions),
+            low=low,
+            high=high,
+            floor=floor,
+            ceiling=ceiling,
+            is_binary=is_binary,
+            is_known=is_known,
+            grids=grids,
+            clocks=clocks,
+        )
 
     @classmethod
     def of_units(cls, units: Sequence[Transitions]) -> Self:
