@@ -1,5 +1,6 @@
 import io
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -171,3 +172,15 @@ def test_leave_one_out_errors_are_those_of_refitting_without_each_row():
         expected.append((targets[row] - design[row] @ weights) ** 2)
     in_two_steps = Ridge.of(targets).given(features[:, :2]).given(features[:, 2:])
     np.testing.assert_allclose(in_two_steps.losses, expected)
+
+
+def test_a_system_still_moving_from_its_last_step_is_not_taken_for_late_rewards():
+    # The element is hidden. It goes on warming the room, which pays only while warmth is wanted.
+    rng, room, element, rows = np.random.default_rng(0), 0.0, 0, []
+    wanted = rng.choice([-1.0, 1.0], 1001)
+    for now, later in pairwise(wanted):
+        power, warming = int(rng.integers(2)), element - 0.5 + rng.normal(0, 0.1)
+        after = 0.9 * room + warming
+        rows.append(((room, now), power, now * warming, (after, later), False))
+        room, element = after, power
+    assert said(hs.Transitions(*map(np.array, zip(*rows, strict=True)))) == ""

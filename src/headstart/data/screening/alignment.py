@@ -94,6 +94,11 @@ def _rewards_come_late(log: Windows) -> str | None:
     # Rewards that linger come from something that the state leaves out, such as a slow effect.
     if earlier.given(log.last_reward).gain_over(earlier).share > LOPSIDED * backward.share:
         return None
+    # So do those of a system that is still moving from its last step, as a heater is.
+    markov = log.given_state(log.moves_out[0]).given(action, products(action, log.modelled))
+    momentum = markov.given(before, log.move_in).gain_over(markov)
+    if momentum.evidence > CLEARING and momentum.share > LOPSIDED * backward.share:
+        return None
     forward = earlier.given(*step), earlier.given(*step, *curved)
     if max(fit.gain_over(earlier).evidence for fit in forward) > CLEARING:
         return None
