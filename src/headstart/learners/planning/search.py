@@ -72,6 +72,9 @@ class Search:
             space = Space.of(self.rows, self.encoder)
             fit = Fit.of(space, [self.rows], modelling, solver.n_threads, effort=min(effort, 1))
             unit = fit.modelled(0)
+            if solution.caution is not None and not self._is_precise(unit, solution, modelling):
+                reason = "The log is one rule's alone, and too noisy for a model to improve on it."
+                return Found(solution, Choice(MODEL_FREE, reason))
 
         def plan() -> tuple[World, NetworkValues]:
             settings = solver.backup.gamma, solver.safe
@@ -117,6 +120,16 @@ class Search:
         choice = replace(choice, reason=f"{doubt} {choice.reason}".strip())
         winner = candidates[choice.winner]
         return Found(solution, choice, winner if isinstance(winner, NetworkValues) else None)
+
+    def _is_precise(self, unit: ModelledUnit, solution: Solution, rng: np.random.Generator) -> bool:
+        """Return whether a model of one rule's log may be asked about what the rule never did.
+
+        Other units' rules would test it there. Without them, a model of a noisy log imagines gains
+        even over an expert, so only one that finds far more order than plain FQI does is used.
+        """
+        gamma = self.solver.backup.gamma
+        tested, errors = selection.held_out_errors(unit, self.rows, solution.q_function, gamma, rng)
+        return selection.is_precise(errors, solution.errors()[tested])
 
     def _solve_table(self) -> Found:
         """Solve a finite task exactly, without the columns that only add noise."""

@@ -22,6 +22,8 @@ NEGLIGIBLE = 0.03
 N_DRAWS, MOST_TESTED_ROWS = 8, 2_000
 TOLERATED = 1.5
 """The model is trusted unless its squared errors clearly exceed this multiple of plain FQI's."""
+PRECISE = 0.5
+"""It is precise if they are clearly under this multiple."""
 PROOF = 2.0
 """Clearly means by so many standard errors."""
 
@@ -67,6 +69,11 @@ def held_out_errors(
 def is_refuted(model_errors: Floats, plain_errors: Floats) -> bool:
     """Return whether held-out rows show the model to be clearly worse than no model."""
     return z_score(model_errors**2 - TOLERATED * plain_errors**2) > PROOF
+
+
+def is_precise(model_errors: Floats, plain_errors: Floats) -> bool:
+    """Return whether held-out rows show the model to be far better than no model."""
+    return z_score(PRECISE * plain_errors**2 - model_errors**2) > PROOF
 
 
 class Runs(NamedTuple):
