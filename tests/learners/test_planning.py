@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 import headstart as hs
+from benchmarks.safety import Ward, returns
 from benchmarks.suite.cases import families
+from headstart.envs.collect import collect
 from headstart.learners.planning.selection import BEHAVIOUR, MODEL_FREE, PLAN, Runs, choose
 
 
@@ -108,9 +110,9 @@ def test_a_plan_keeps_to_the_allowed_actions_and_to_the_length_of_steps():
 @pytest.mark.parametrize(("n_tried", "winner"), [(10_000, PLAN), (4, BEHAVIOUR)])
 def test_the_rule_is_left_only_for_a_gain_beyond_the_error_of_the_actions_rows(n_tried, winner):
     runs = {
-        PLAN: Runs(np.full(50, 12.0), np.array([0.0, 10.0])),
-        MODEL_FREE: Runs(np.full(50, 9.0), np.array([10.0, 0.0])),
-        BEHAVIOUR: Runs(np.full(50, 10.0), np.array([10.0, 0.0])),
+        PLAN: Runs(np.full(50, 12.0), np.array([0.0, 10.0]), np.zeros(50)),
+        MODEL_FREE: Runs(np.full(50, 9.0), np.array([10.0, 0.0]), np.zeros(50)),
+        BEHAVIOUR: Runs(np.full(50, 10.0), np.array([10.0, 0.0]), np.zeros(50)),
     }
     assert choose(runs, 1.0, np.array([10_000.0, n_tried])).winner == winner
 
@@ -122,3 +124,12 @@ def test_it_does_not_settle_where_a_smooth_model_blurs_an_empty_shelf():
         target, dict(zip("abcdefghijk", others, strict=True))
     )
     assert store.score(model) > 0.8  # Never ordering scores 0.38.
+
+
+def test_a_plan_does_not_end_the_task_to_escape_its_penalties():
+    ward = Ward()
+    target, *others = (
+        collect(ward, n, ward.expert, epsilon=0.01, seed=n) for n in (200, 1200, 1201, 1202)
+    )
+    model = hs.TransferFQI(1.0, random_state=0).fit(target, dict(zip("abc", others, strict=True)))
+    assert returns(ward, model).mean() > returns(ward, ward.expert, 0.01).mean() - 0.1

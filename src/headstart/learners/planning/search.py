@@ -60,7 +60,7 @@ class Search:
 
     def run(self, unit: ModelledUnit | None) -> Found:
         """Return the policy, planning in the unit's model or else in one of the rows."""
-        solver, solution, effort = self.solver, None, self.effort
+        solver, solution, effort, is_alone = self.solver, None, self.effort, unit is None
         modelling, planning, testing = solver.rng.spawn(3)
         if solver.is_table:
             return self._solve_table()
@@ -72,9 +72,6 @@ class Search:
             space = Space.of(self.rows, self.encoder)
             fit = Fit.of(space, [self.rows], modelling, solver.n_threads, effort=min(effort, 1))
             unit = fit.modelled(0)
-            if solution.caution is not None and not self._is_precise(unit, solution, modelling):
-                reason = "The log is one rule's alone, and too noisy for a model to improve on it."
-                return Found(solution, Choice(MODEL_FREE, reason))
 
         def plan() -> tuple[World, NetworkValues]:
             settings = solver.backup.gamma, solver.safe
@@ -91,7 +88,7 @@ class Search:
         jobs: list[Any] = [partial(copy_context().run, job) for job in (plan, learn_from_rows)]
         planned, learned = in_threads(call, jobs, solver.n_threads)
         world, values = planned
-        return self._choose(unit, world, values, learned[0], learned[1], testing)
+        return self._choose(unit, world, values, learned[0], learned[1], is_alone, testing)
 
     def _choose(
         self,
@@ -100,6 +97,7 @@ class Search:
         plan: NetworkValues,
         solution: Solution,
         rule: Layers | None,
+        is_alone: bool,
         rng: np.random.Generator,
     ) -> Found:
         """Test the model on held-out rows, then run the candidates in it."""
@@ -108,28 +106,28 @@ class Search:
             candidates[BEHAVIOUR] = replace(plan, advantage=rule.affine(world.stake))
         rows, gamma = self.rows, self.solver.backup.gamma
         tested, errors = selection.held_out_errors(unit, rows, solution.q_function, gamma, rng)
-        plain_errors, doubt = solution.errors(), ""
+        plain_errors, runs = solution.errors(), selection.run_all(world, candidates, rng)
+        doubt = ""
         if selection.is_refuted(errors, plain_errors[tested]):
             doubt = "No plan is used: the model predicts held-out rows worse than plain FQI does."
-            del candidates[PLAN]
+        elif (
+            is_alone and solution.caution and not selection.is_precise(errors, plain_errors[tested])
+        ):
+            # Other units' rules would test the model where this one never went. Without them, a
+            # model of a noisy log imagines gains even over an expert.
+            doubt = "No plan is used: the log is one rule's alone, and too noisy to improve on."
+        elif unit.model.ending is not None and selection.gives_up(runs):
+            doubt = "No plan is used: it avoids the unfamiliar by ending the task, at a loss."
+        if doubt:
+            del runs[PLAN]
             if rule is None:
                 return Found(solution, Choice(MODEL_FREE, doubt))
         error = float(np.std(errors if len(errors) >= FEWEST_ROWS else plain_errors))
         n_logged = np.bincount(rows.action_index, minlength=world.n_actions).astype(np.float64)
-        choice = selection.choose(selection.run_all(world, candidates, rng), error, n_logged)
+        choice = selection.choose(runs, error, n_logged)
         choice = replace(choice, reason=f"{doubt} {choice.reason}".strip())
         winner = candidates[choice.winner]
         return Found(solution, choice, winner if isinstance(winner, NetworkValues) else None)
-
-    def _is_precise(self, unit: ModelledUnit, solution: Solution, rng: np.random.Generator) -> bool:
-        """Return whether a model of one rule's log may be asked about what the rule never did.
-
-        Other units' rules would test it there. Without them, a model of a noisy log imagines gains
-        even over an expert, so only one that finds far more order than plain FQI does is used.
-        """
-        gamma = self.solver.backup.gamma
-        tested, errors = selection.held_out_errors(unit, self.rows, solution.q_function, gamma, rng)
-        return selection.is_precise(errors, solution.errors()[tested])
 
     def _solve_table(self) -> Found:
         """Solve a finite task exactly, without the columns that only add noise."""

@@ -77,10 +77,17 @@ def is_precise(model_errors: Floats, plain_errors: Floats) -> bool:
 
 
 class Runs(NamedTuple):
-    """One candidate's runs: the penalised returns, and a run's discounted count of each action."""
+    """One candidate's runs.
+
+    Attributes:
+        returns: Each run's return, less its penalties.
+        usage: A run's discounted count of each action.
+        earnings: Each run's return, without penalties.
+    """
 
     returns: Floats
     usage: Floats
+    earnings: Floats
 
 
 def run_all(
@@ -89,7 +96,7 @@ def run_all(
     """Run every candidate in the model, from the same starts and with the same noise."""
     model, count, width = world.model, len(candidates), world.model.space.n_features
     states = np.tile(world.start(N_RUNS, rng), (count, 1))
-    returns, weight = np.zeros(len(states)), np.ones(len(states))
+    (returns, earnings), weight = np.zeros((2, len(states))), np.ones(len(states))
     usage = np.zeros((len(states), world.n_actions))
     for number in range(MOST_STEPS):
         parts = np.ascontiguousarray(states[:, :width]).reshape(count, N_RUNS, width)
@@ -102,13 +109,23 @@ def run_all(
         luck = Luck(*(np.tile(part, (count, 1)) for part in model.draw_luck(N_RUNS, rng)))
         step = model.step(number % model.n_members, states, actions, luck)
         returns += weight * (step.reward - world.penalty(states, actions))[:, 0]
+        earnings += weight * step.reward[:, 0]
         weight *= world.discount(step)[:, 0]
         states = step.state[:, 0]
         if weight.mean() < NEGLIGIBLE:
             break
-    each = zip(np.split(returns, count), np.split(usage, count), strict=True)
-    runs = [Runs(earned, used.mean(axis=0)) for earned, used in each]
+    each = zip(*(np.split(part, count) for part in (returns, usage, earnings)), strict=True)
+    runs = [Runs(left, used.mean(axis=0), earned) for left, used, earned in each]
     return dict(zip(candidates, runs, strict=True))
+
+
+def gives_up(runs: Mapping[str, Runs]) -> bool:
+    """Return whether the plan clearly earns less than what it would replace, penalties aside.
+
+    Penalties stop when the task ends, so where they are heavy a plan may end it to escape them.
+    """
+    incumbent = runs.get(BEHAVIOUR, runs[MODEL_FREE])
+    return z_score(incumbent.earnings - runs[PLAN].earnings) > PROOF
 
 
 def choose(runs: Mapping[str, Runs], error: float, n_logged: Floats) -> Choice:
@@ -124,9 +141,8 @@ def choose(runs: Mapping[str, Runs], error: float, n_logged: Floats) -> Choice:
     means = {name: np.nan_to_num(run.returns.mean(), nan=-np.inf) for name, run in runs.items()}
     best, reason = max(means, key=means.__getitem__), "It earns the most in the model"
     if BEHAVIOUR in runs and best != BEHAVIOUR:
-        gains, shift = (
-            ours - theirs for ours, theirs in zip(runs[best], runs[BEHAVIOUR], strict=True)
-        )
+        ours, theirs = runs[best], runs[BEHAVIOUR]
+        gains, shift = ours.returns - theirs.returns, ours.usage - theirs.usage
         variance = gains.var() / len(gains) + error**2 * np.sum(shift**2 / np.maximum(n_logged, 1))
         if not gains.mean() > PROOF * np.sqrt(variance):
             best, reason = BEHAVIOUR, "No gain in the model exceeds its error"
