@@ -9,7 +9,14 @@ from benchmarks.yardstick.logs import KINDS, TARGET_ROWS
 
 CELL = ["family", "kind", "rows", "seed"]
 UNIT = ["family", "seed"]
-RIVALS = ["release-alone", "release-pool", "release-auto", "d3rlpy-bcq", "d3rlpy-cql"]
+RIVALS = [
+    "release-alone",
+    "release-pool",
+    "release-auto",
+    "d3rlpy-bcq",
+    "d3rlpy-cql",
+    "current-default",
+]
 SCORE, CONTROLLER = pl.col("score"), pl.col("controller")
 
 
